@@ -1,0 +1,34 @@
+"""How every hot loop is compiled.
+
+Kernels are serial and release the GIL; `workers` spreads them over the cores. A kernel calls only
+kernels of its own file, because numba's cache does not notice a change in another.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call, and keep the machine code for later runs."""
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # No writable cache folder: compile on each run.
+        compiled.enable_caching()
+    return compiled
+
+
+def inline(function: Function) -> Function:
+    """A piece of a kernel, pasted into its callers."""
+    return numba.njit(inline="always", error_model="numpy")(function)
+
+
+def frozen(values: np.ndarray, dtype: type | None = None) -> np.ndarray:
+    """A contiguous read-only view: one array type, so that numba compiles a kernel once."""
+    view = np.ascontiguousarray(values, dtype).view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,38 @@
+"""Files are written whole or not at all, and never over an input."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rankreplay.base.errors import InputError
+
+
+def check_destination(path: Path, inputs: Iterable[str | Path] = ()) -> None:
+    """Refuse a bad destination. Call it before long work, so that none is wasted."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file to write.")
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {path.parent}. Create it first.")
+    if path.exists() and any(Path(read).exists() and path.samefile(read) for read in inputs):
+        raise InputError(f"{path} is an input of this run. Choose another name for the output.")
+
+
+@contextmanager
+def writing(path: str | Path, inputs: Iterable[str | Path] = ()) -> Iterator[Path]:
+    """Yield a temporary path, which becomes `path` only if the block finishes."""
+    path = Path(path)
+    check_destination(path, inputs)
+    draft = path.with_name(f".{os.getpid()}.{path.name}")
+    try:
+        yield draft
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: str | Path, text: str, inputs: Iterable[str | Path] = ()) -> None:
+    with writing(path, inputs) as draft:
+        draft.write_text(text, encoding="utf-8")

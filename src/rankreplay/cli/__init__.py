@@ -1,0 +1,23 @@
+"""The command line. Each command lives in its own file and imports its study only when called."""
+
+import sys
+
+import typer
+
+from rankreplay.base.errors import InputError
+
+app = typer.Typer(
+    help="Will the new ranking or auction model win its A/B test? Replay the log and see.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
