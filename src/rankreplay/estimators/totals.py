@@ -1,0 +1,80 @@
+"""Named sums, kept per bucket. They add up across batches, and every estimate is made from them."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import numpy as np
+
+from rankreplay.base.jit import frozen, kernel
+
+BUCKETS = 1024
+
+Value = TypeVar("Value")
+
+
+def buckets_of(unit: np.ndarray) -> np.ndarray:
+    """The bucket of each well-mixed uint64 hash. One unit's requests share a bucket."""
+    # Middle bits, which stay even in a partition that was chosen by the top or the bottom ones.
+    return ((unit >> np.uint64(24)) & np.uint64(BUCKETS - 1)).astype(np.int32)
+
+
+@dataclass(frozen=True, eq=False)
+class Totals:
+    """`sums[name]` is float64[BUCKETS]. `+` merges batches, and joins totals of different names.
+
+    A log with rare rewards may lack its heaviest one, so intervals allow for one more row.
+    `maxima[name]` is the most that this row adds to `sums[name]` if it earns the best reward, and
+    `setbacks[name]` is what it adds (with its sign) if it earns the worst. Both are optional, and
+    `maxima` may hold other names too.
+    """
+
+    sums: dict[str, np.ndarray] = field(default_factory=dict)
+    maxima: dict[str, float] = field(default_factory=dict)
+    setbacks: dict[str, float] = field(default_factory=dict)
+
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals(
+            _merged(self.sums, other.sums, np.add),
+            _merged(self.maxima, other.maxima, max),
+            _merged(self.setbacks, other.setbacks, lambda a, b: max(a, b, key=abs)),
+        )
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.sums
+
+    def total(self, name: str) -> float:
+        return float(self.sums[name].sum())
+
+
+def merge(parts: Iterable[Totals]) -> Totals:
+    return sum(parts, Totals())
+
+
+def _merged(
+    first: Mapping[str, Value], second: Mapping[str, Value], join: Callable[[Value, Value], Value]
+) -> dict[str, Value]:
+    shared = {name: join(first[name], second[name]) for name in first if name in second}
+    return {**first, **second, **shared}
+
+
+def sum_by_bucket(values: np.ndarray, starts: np.ndarray | None, bucket: np.ndarray) -> np.ndarray:
+    """Rows `starts[r]:starts[r + 1]` go to `bucket[r]`; without `starts`, value `r` does."""
+    edges = np.empty(0, np.int64) if starts is None else starts
+    return _sum_by_bucket(
+        frozen(values, np.float64), frozen(edges, np.int64), frozen(bucket, np.int32)
+    )
+
+
+@kernel
+def _sum_by_bucket(values: np.ndarray, starts: np.ndarray, bucket: np.ndarray) -> np.ndarray:
+    sums = np.zeros(BUCKETS)
+    for request in range(bucket.size):
+        if starts.size == 0:
+            sums[bucket[request]] += values[request]
+        else:
+            total = 0.0
+            for row in range(starts[request], starts[request + 1]):
+                total += values[row]
+            sums[bucket[request]] += total
+    return sums
