@@ -1,5 +1,7 @@
 """What every table of a scenario file has in common."""
 
+from typing import Self
+
 from pydantic import BaseModel, ConfigDict
 
 
@@ -13,3 +15,9 @@ class Section(BaseModel):
         use_attribute_docstrings=True,
         defer_build=True,
     )
+
+    def overridden(self, other: Self | None) -> Self:
+        """This section, with the keys that `other` states in place of its own."""
+        if other is None:
+            return self
+        return self.model_copy(update={key: getattr(other, key) for key in other.model_fields_set})

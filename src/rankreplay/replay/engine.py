@@ -1,0 +1,206 @@
+"""The replay kernel: order each request's candidates, fill its slots, and price them.
+
+Indices are unsigned in the hot loops, which spares numba its check for negative ones.
+"""
+
+import numpy as np
+from numpy import uint64 as u64
+
+from rankreplay.base.jit import inline, kernel
+
+ORGANIC, GSP, VCG, FIRST_PRICE = range(4)
+
+_LANES = 64  # Requests that are ordered side by side, with vector instructions and no branches.
+_ROW_BITS = 20  # So a request holds at most 2 ** 20 candidates.
+_ROW_MASK = (1 << _ROW_BITS) - 1
+
+
+@inline
+def _rank_scores(
+    rank: np.ndarray,
+    quality: np.ndarray,
+    bid: np.ndarray,
+    reserve: np.ndarray,
+    first: int,
+    min_price: float,
+    min_quality: float,
+) -> None:
+    """Bid times quality, or minus infinity for a candidate that is not eligible."""
+    own_bid, own_reserve, one_bid, one_reserve = bid.size > 1, reserve.size > 1, bid[0], reserve[0]
+    for i in range(u64(rank.size)):
+        at = u64(first) + i
+        offer = bid[at] if own_bid else one_bid
+        score = offer * quality[at]
+        passes = score >= (reserve[at] if own_reserve else one_reserve)
+        passes &= (offer >= min_price) & (quality[at] > min_quality)
+        rank[i] = min(score, 1e308) + 0.0 if passes else -np.inf  # Adding 0 makes -0.0 equal 0.0.
+
+
+@inline
+def _find_best(best: np.ndarray, rank: np.ndarray, starts: np.ndarray, keep: int) -> None:
+    """Each lane's highest scores, sorted, each with its row's offset in place of its last bits."""
+    lanes = starts.size - 1
+    deepest = 0
+    for lane in range(lanes):
+        deepest = max(deepest, starts[lane + 1] - starts[lane])
+    best[:] = -np.inf
+    arriving = best[-1]
+    for offset in range(deepest):
+        for lane in range(u64(lanes)):
+            at = starts[lane] + offset
+            score = rank[u64(at - starts[0])] if at < starts[lane + u64(1)] else -np.inf
+            bits = np.float64(score).view(np.int64) & ~_ROW_MASK | offset * (score > -np.inf)
+            arriving[lane] = np.int64(bits).view(np.float64)
+        for k in range(u64(min(keep, offset + 1))):
+            for lane in range(u64(_LANES)):
+                held, new = best[k, lane], arriving[lane]
+                best[k, lane] = held if held > new else new
+                arriving[lane] = held if held < new else new
+
+
+@inline
+def _count_best(best: np.ndarray, keep: int, kept: np.ndarray, close: np.ndarray) -> None:
+    """How many each lane kept, and whether any two are too close to order without all their bits."""
+    bits = best.view(np.int64)
+    kept[:] = 0
+    close[:] = 0
+    for k in range(keep):
+        for lane in range(u64(_LANES)):
+            real = best[u64(k), lane] > -np.inf
+            kept[lane] += real
+            same = u64(bits[u64(k), lane] ^ bits[u64(k + 1), lane]) <= u64(_ROW_MASK)
+            close[lane] |= real & same & (k + 1 < keep)
+
+
+@kernel
+def _settle_ties(order: np.ndarray, rank: np.ndarray, item: np.ndarray, salt: np.uint64) -> None:
+    """Order close or equal scores exactly. Equal ones go by a hash of request and item."""
+    odd = u64(0x9E3779B97F4A7C15)
+    filled = 0
+    for i in range(item.size):
+        draw = (item[i] ^ salt) * odd
+        k = filled
+        while k > 0:
+            other = order[k - 1]
+            if rank[other] > rank[i] or (
+                rank[other] == rank[i] and (item[other] ^ salt) * odd >= draw
+            ):
+                break
+            order[k] = other
+            k -= 1
+        order[k] = i
+        filled = min(filled + 1, order.size - 1)
+
+
+@kernel
+def _mark_gaps(held: np.ndarray, position: np.ndarray) -> None:
+    """A position above the last shown one, with no row of its own, is something else's slot."""
+    deepest = 0
+    for logged in position:
+        deepest = max(deepest, logged)
+    for slot in range(held.size):
+        held[slot] = slot < deepest
+    for logged in position:
+        if logged < held.size:
+            held[logged] = False
+
+
+@inline
+def _vcg(to_beat: np.ndarray, position: np.ndarray, curve: np.ndarray, top: int, end: int) -> None:
+    """Replace each rank score to beat with the value that this winner takes from those below."""
+    displaced, below = 0.0, 0.0
+    for placed in range(end - 1, top - 1, -1):
+        attention = curve[position[placed] - 1]
+        displaced += (attention - below) * to_beat[placed]
+        to_beat[placed] = displaced / attention
+        below = attention
+
+
+@kernel
+def run_requests(
+    starts: np.ndarray,
+    salt: np.ndarray,
+    item: np.ndarray,
+    logged_position: np.ndarray,
+    has_gap: np.ndarray,
+    quality: np.ndarray,
+    bid: np.ndarray,
+    reserve: np.ndarray,
+    unlogged_runner_up: np.ndarray,
+    curve: np.ndarray,
+    pricing: int,
+    min_price: float,
+    mainline_slots: int,
+    mainline_reserve: float,
+    widest: int,
+    capacity: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Starts, row, position and price of the placements. A NaN quality is never shown.
+
+    `bid`, `reserve` and `unlogged_runner_up` may each be one number for all.
+    """
+    slots, requests = curve.size, starts.size - 1
+    # One past the slots sets the last price, and one more shows whether that one is tied.
+    keep = min(slots + 2, widest)
+    min_quality = -np.inf if pricing == ORGANIC else 0.0
+    bid_step, reserve_step = u64(bid.size > 1), u64(reserve.size > 1)
+    ends = np.zeros(starts.size, np.int64)
+    row = np.empty(capacity, np.int32)
+    position = np.empty(capacity, np.int16)
+    price = np.empty(capacity)
+    ranks = np.empty(min(_LANES * widest, quality.size))
+    best = np.empty((keep + 1, _LANES))
+    order = best.view(np.int64)
+    kept, close = np.empty(_LANES, np.int64), np.empty(_LANES, np.int64)
+    exact = np.empty(keep + 1, np.int64)
+    held = np.zeros(slots + 2, np.bool_)
+    out = 0
+    for block in range(0, requests, _LANES):
+        lanes = min(_LANES, requests - block)
+        base, opened = starts[block], out
+        rank = ranks[: starts[block + lanes] - base]
+        _rank_scores(rank, quality, bid, reserve, base, min_price, min_quality)
+        _find_best(best, rank, starts[block : block + lanes + 1], keep)
+        _count_best(best, keep, kept, close)
+
+        for lane in range(u64(lanes)):
+            request = u64(block) + lane
+            first, end, count = starts[request], starts[request + u64(1)], kept[lane]
+            if close[lane]:
+                _settle_ties(exact, rank[first - base : end - base], item[first:end], salt[request])
+                for k in range(count):
+                    order[k, lane] = exact[k]
+            gaps = has_gap.size > 0 and has_gap[request]
+            if gaps:
+                _mark_gaps(held, logged_position[first:end])
+            unlogged = unlogged_runner_up[request * u64(unlogged_runner_up.size > 1)]
+            top, slot = out, 0
+            for k in range(min(count, slots)):
+                at = first + (order[u64(k), lane] & _ROW_MASK)
+                to_beat = max(reserve[u64(at) * reserve_step], unlogged)
+                slot += 1
+                if slot <= mainline_slots:
+                    if rank[u64(at - base)] >= mainline_reserve:
+                        to_beat = max(to_beat, mainline_reserve)
+                    else:
+                        slot = mainline_slots + 1
+                while gaps and slot <= slots and held[u64(slot)]:
+                    slot += 1
+                if slot > slots:
+                    break
+                follower = first - base + (order[u64(min(k + 1, count - 1)), lane] & _ROW_MASK)
+                price[u64(out)] = max(to_beat, rank[u64(follower)] * (k + 1 < count))
+                row[u64(out)], position[u64(out)] = at, slot
+                out += 1
+            if pricing == VCG:
+                _vcg(price, position, curve, top, out)
+            ends[request + u64(1)] = out
+
+        if pricing != ORGANIC:
+            for placed in range(u64(opened), u64(out)):
+                offer = bid[u64(row[placed]) * bid_step]
+                charge = (
+                    offer if pricing == FIRST_PRICE else price[placed] / quality[u64(row[placed])]
+                )
+                price[placed] = min(max(charge, min_price), offer)
+    return ends, row[:out], position[:out], price[:out]

@@ -1,0 +1,87 @@
+"""From a TOML file or a dictionary to a checked scenario."""
+
+import os
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from rankreplay.base.errors import InputError, did_you_mean
+from rankreplay.scenario.schema import Scenario
+
+ScenarioSource = Scenario | Mapping[str, Any] | str | os.PathLike[str]
+
+
+def load_scenario(source: ScenarioSource) -> Scenario:
+    """Paths in a file start at its folder; other paths start at the working folder."""
+    if isinstance(source, Scenario):
+        return source
+    if isinstance(source, Mapping):
+        return _checked(source, "The scenario")
+    path = Path(source)
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read the scenario {path}: {error.strerror}.") from error
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not a scenario, which is TOML in UTF-8: {error}. "
+            "`rankreplay init LOG` writes one for a log."
+        ) from error
+    return _checked(table, str(path)).anchored(path.parent)
+
+
+def with_log_path(scenario: Scenario, path: str | os.PathLike[str]) -> Scenario:
+    log = scenario.log.model_copy(update={"path": os.fspath(path)})
+    return scenario.model_copy(update={"log": log})
+
+
+def _checked(table: Mapping[str, Any], name: str) -> Scenario:
+    try:
+        return Scenario.model_validate(table)
+    except ValidationError as error:
+        problems: dict[str, list[str]] = {}
+        for problem in error.errors():
+            where, message = _explain(table, problem)
+            problems.setdefault(where, []).append(message)
+        lines = [
+            f"{where}{': ' if where else ''}{'; or '.join(dict.fromkeys(messages))}"
+            for where, messages in problems.items()
+        ]
+        raise InputError(f"{name}: " + "\n  ".join(lines)) from None
+
+
+def _explain(table: Any, problem: Mapping[str, Any]) -> tuple[str, str]:
+    steps = []
+    for step in problem[
+        "loc"
+    ]:  # Pydantic adds the names of union members, which users never wrote.
+        if isinstance(table, Mapping) and step in table:
+            steps.append(str(step))
+            table = table[step]
+    where = ".".join(steps)
+    if problem["type"] == "missing":
+        return ".".join([*steps, str(problem["loc"][-1])]), "this is required"
+    if problem["type"] == "extra_forbidden":
+        return where, f"unknown key. {did_you_mean(steps[-1], _keys_at(steps[:-1]))}"
+    message = problem["msg"].removeprefix("Value error, ")
+    if isinstance(problem["input"], str | int | float):
+        message += f", but it is {problem['input']!r:.60}"
+    return where, message[0].lower() + message[1:]
+
+
+def _keys_at(steps: list[str]) -> list[str]:
+    section: type[BaseModel] = Scenario
+    for step in steps:
+        if step in section.model_fields:
+            section = next(_sections_in(section.model_fields[step].annotation), section)
+    return list(section.model_fields)
+
+
+def _sections_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for inner in get_args(annotation):
+        yield from _sections_in(inner)

@@ -1,0 +1,178 @@
+"""The scenario: which log to read, which policies to compare, and what counts as a win."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from rankreplay.base.errors import did_you_mean
+from rankreplay.scenario.log import LogSettings
+from rankreplay.scenario.market import AuctionSettings, Rules
+from rankreplay.scenario.section import Section
+
+LOGGED = "logged"
+MOST_SLOTS = 1_000
+Slots = Annotated[int, Field(ge=1, le=MOST_SLOTS)]
+
+
+class ClickSettings(Section):
+    """How clicks are learned."""
+
+    key: list[str] | None = None
+    """The columns that click history is kept by. Default: query and item."""
+    curve: Literal["auto", "raw"] | list[Annotated[float, Field(gt=0)]] = "auto"
+    """Attention by position: learned, raw CTR by position, or given."""
+    features: list[str] = Field(default_factory=list)
+    """More columns for the fitted click model."""
+    score: str | float | None = None
+    """Your own click chance at position 1. With it, no click model is fitted."""
+
+
+class Policy(Section):
+    """One way to rank. Give one of score, model, scores, table and probability."""
+
+    model_config = ConfigDict(protected_namespaces=())
+
+    score: str | float | None = None
+    """A column or an expression."""
+    model: Any = None
+    """A LightGBM model file. In Python, also a fitted estimator or a callable."""
+    scores: str | None = None
+    """A file of scores, joined on request and item."""
+    table: str | None = None
+    """A file with item, position and probability, for a log with propensities."""
+    probability: str | float | None = None
+    """This policy's chance of the logged item at its position, for a log with propensities."""
+    model_features: list[str] | None = None
+    """The columns that the model reads, if it does not name them itself."""
+    hold: dict[str, float | str] = Field(default_factory=dict)
+    """Features to hold fixed while scoring. Position is held at 1 unless it is named here."""
+    negative_rate: float | None = Field(None, gt=0, le=1)
+    """The share of non-clicks that the model was trained on. Its effect is undone."""
+    recalibrate: Literal["platt", "isotonic"] | None = None
+    """Recalibrate the score on held-out rows of the log."""
+    slots: Slots | None = None
+    """Overrides the scenario's slots."""
+    auction: AuctionSettings | None = None
+    """Overrides keys of [auction]."""
+    rules: Rules | None = None
+    """Overrides keys of [rules]."""
+    constants: dict[str, float] = Field(default_factory=dict)
+    """Overrides keys of [constants]."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        sources = ("score", "model", "scores", "table", "probability")
+        given = [name for name in sources if getattr(self, name) is not None]
+        if len(given) != 1:
+            found = f"It has {' and '.join(given)}" if given else "It has none"
+            raise ValueError(f"a policy needs exactly one of {', '.join(sources)}. {found}")
+        return self
+
+    @property
+    def ranks(self) -> bool:
+        """Whether it has a score to replay, and not only probabilities."""
+        return self.table is None and self.probability is None
+
+
+class Decision(Section):
+    """What counts as a win."""
+
+    metric: str = "clicks"
+    """The outcome that decides: clicks, revenue or one of [rewards]."""
+    min_lift: float = Field(0.0, gt=-1)
+    """The least lift worth a test, as a fraction: 0.01 is 1%."""
+    guardrails: dict[str, Annotated[float, Field(gt=-1)]] = Field(default_factory=dict)
+    """The lowest lift allowed for other outcomes: revenue = -0.01 allows a fall of 1%."""
+
+
+class Scenario(Section):
+    """A question for rankreplay."""
+
+    format: Literal[1] = 1
+    """The version of this file's format."""
+    baseline: str = LOGGED
+    """The policy to beat. "logged" is what the log itself shows."""
+    slots: Slots | None = None
+    """Positions on a page. Default: the deepest logged position."""
+    segments: list[str] = Field(default_factory=list)
+    """Columns to break the results down by."""
+    seed: int = Field(0, ge=0, lt=2**63)
+    """Seeds tie-breaks and samples."""
+    constants: dict[str, float] = Field(default_factory=dict)
+    """Named numbers that expressions may use."""
+    log: LogSettings = Field(default_factory=LogSettings)
+    """The requests to replay."""
+    history: LogSettings | None = None
+    """An earlier log, used only to learn clicks."""
+    auction: AuctionSettings | None = None
+    """Leave out for organic ranking."""
+    rules: Rules = Field(default_factory=Rules)
+    """Thresholds, filters, boosts and caps."""
+    clicks: ClickSettings = Field(default_factory=ClickSettings)
+    """How clicks are learned."""
+    rewards: dict[str, str] = Field(default_factory=dict)
+    """Outcomes other than clicks and revenue: a name, and a column or expression."""
+    policies: dict[str, Policy] = Field(min_length=1, max_length=100)
+    """The policies to compare, by name."""
+    decision: Decision = Field(default_factory=Decision)
+    """What counts as a win."""
+    sweep: dict[str, Any] | None = None
+    """Read by `rankreplay sweep`."""
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        if LOGGED in self.policies:
+            raise ValueError(f"{LOGGED!r} means what the log shows. Rename [policies.{LOGGED}]")
+        if self.baseline not in (LOGGED, *self.policies):
+            hint = did_you_mean(self.baseline, [*self.policies, LOGGED])
+            raise ValueError(f"baseline {self.baseline!r} is not a policy. {hint}")
+        if taken := {"clicks", "revenue"} & set(self.rewards):
+            raise ValueError(f"[rewards] cannot redefine {taken.pop()}. Choose another name")
+        for outcome in (self.decision.metric, *self.decision.guardrails):
+            if outcome == "revenue" and outcome not in self.outcomes:
+                raise ValueError("[decision] names revenue, which needs an [auction] section")
+            if outcome not in self.outcomes:
+                hint = did_you_mean(outcome, self.outcomes)
+                raise ValueError(f"[decision] names {outcome!r}, which is not an outcome. {hint}")
+        return self
+
+    @property
+    def outcomes(self) -> list[str]:
+        priced = any(self.auction_of(name) for name in self.policies)
+        return ["clicks", *(["revenue"] if priced else []), *self.rewards]
+
+    @property
+    def candidates(self) -> list[str]:
+        return [name for name in self.policies if name != self.baseline]
+
+    def auction_of(self, name: str) -> AuctionSettings | None:
+        own = self.policies[name].auction if name in self.policies else None
+        return own if self.auction is None else self.auction.overridden(own)
+
+    def rules_of(self, name: str) -> Rules:
+        return self.rules.overridden(self.policies[name].rules)
+
+    def constants_of(self, name: str) -> dict[str, float]:
+        return self.constants | self.policies[name].constants
+
+    def anchored(self, folder: Path) -> Self:
+        """The same scenario, with its relative paths starting at `folder`."""
+
+        def anchor(policy: Policy) -> Policy:
+            paths = {name: getattr(policy, name) for name in ("model", "scores", "table")}
+            return policy.model_copy(
+                update={
+                    name: str(folder / Path(path).expanduser())
+                    for name, path in paths.items()
+                    if isinstance(path, str | Path)
+                }
+            )
+
+        return self.model_copy(
+            update={
+                "log": self.log.anchored(folder),
+                "history": self.history and self.history.anchored(folder),
+                "policies": {name: anchor(policy) for name, policy in self.policies.items()},
+            }
+        )
