@@ -1,0 +1,1 @@
+"""Bring the rows of each request together, check the requests, and keep the batches."""

@@ -1,0 +1,193 @@
+"""From rows of whole requests to a checked batch."""
+
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+import polars as pl
+
+from rankreplay.base.batch import Batch
+from rankreplay.base.errors import InputError
+from rankreplay.base.hashing import combine, factorize
+from rankreplay.base.jit import frozen
+from rankreplay.logs.batches.grouping import SAME_ITEM, SAME_SLOT, repeats
+from rankreplay.logs.cells.ids import hash_ids
+from rankreplay.logs.cells.problems import Problems
+from rankreplay.logs.rows.checks import as_array, check_range
+from rankreplay.logs.rows.formula import Values, evaluate, frame_of, subject_of
+from rankreplay.logs.rows.plan import Plan
+from rankreplay.logs.rows.read import BAD, RECENT
+from rankreplay.logs.rows.reader import ROW, Use
+from rankreplay.logs.rows.tally import Tally
+from rankreplay.scenario.log import NUMBER_ROLES
+
+MAX_CANDIDATES = 100_000
+
+
+@dataclass(frozen=True)
+class Packed:
+    """A batch at rest: its request ids are held once for each request, not on every row."""
+
+    batch: Batch
+    requests: pl.Series | None
+
+    @classmethod
+    def of(cls, batch: Batch) -> "Packed":
+        if "request" not in batch.labels.columns:
+            return cls(batch, None)
+        requests = batch.labels["request"].gather(batch.starts[:-1])
+        return cls(replace(batch, labels=batch.labels.drop("request")), requests)
+
+    def unpacked(self) -> Batch:
+        if self.requests is None:
+            return self.batch
+        requests = self.requests.gather(
+            self.batch.per_row(np.arange(self.batch.requests, dtype=np.uint32))
+        )
+        return replace(self.batch, labels=pl.DataFrame([requests, *self.batch.labels]))
+
+    @property
+    def size(self) -> int:
+        parts = [getattr(self.batch, field.name) for field in fields(Batch)]
+        arrays = [
+            part for part in (*parts, *self.batch.numbers.values()) if isinstance(part, np.ndarray)
+        ]
+        distinct = {array.ctypes.data: array.nbytes for array in arrays}  # Policies share columns.
+        return sum(distinct.values()) + size_of(self.batch.labels) + 16 * self.batch.requests
+
+
+def size_of(frame: pl.DataFrame) -> int:
+    """Polars leaves out the 16 bytes that lead to each text."""
+    return int(frame.estimated_size()) + 16 * frame.height * frame.dtypes.count(pl.String)
+
+
+def build(plan: Plan, rows: pl.DataFrame, starts: np.ndarray, tally: Tally) -> Packed | None:
+    """Request `r` holds rows `starts[r]` to `starts[r + 1]`. None if no request is left."""
+    values, count = rows.to_dict(), rows.height
+    problems = Problems(rows[ROW])
+    position = rows["position"].to_numpy()
+    request = rows["request"].to_numpy()[starts[:-1]]
+    labels = {name: evaluate(source, values, count) for name, source in plan.labels.items()}
+    item = hash_ids(labels["item"]) if "item" in labels else np.zeros(count, np.uint64)
+    if plan.grouped:
+        _check_requests(plan, rows, starts, item, labels, problems)
+    numbers = {
+        role: as_array(evaluate(plan.roles[role], values, count))
+        for role in NUMBER_ROLES
+        if role in plan.roles
+    }
+    if "impressions" in numbers:
+        numbers["impressions"] = np.nan_to_num(numbers["impressions"])
+    numbers |= {name: _wanted(plan, name, values, position, problems) for name in plan.wanted}
+    parts = [
+        rows[name].to_numpy() if name in values else item
+        for name in (f"key {n}" for n in range(len(plan.key)))
+    ]
+    key, keys, key_parts = _keys(parts, count)
+    batch = Batch(
+        starts=starts,
+        request=request,
+        unit=rows["user"].to_numpy()[starts[:-1]] if "user" in values else request,
+        item=item,
+        key=key,
+        position=position,
+        click=rows["click"].to_numpy(),
+        keys=keys,
+        key_parts=key_parts,
+        numbers=numbers,
+        labels=pl.DataFrame(labels),
+    )
+    tally.problems += problems.found
+    if problems.found or rows[BAD].any() or rows[RECENT].any():
+        bad = np.logical_or.reduceat(problems.bad | rows[BAD].to_numpy(), starts[:-1])
+        recent = np.logical_or.reduceat(rows[RECENT].to_numpy(), starts[:-1]) & ~bad
+        tally.left_out["bad requests"] += int(bad.sum())
+        tally.left_out["requests whose window is still open"] += int(recent.sum())
+        batch = batch.take(np.flatnonzero(~bad & ~recent))
+    shown = int(np.count_nonzero(batch.position))
+    tally.counts.update(
+        rows=batch.rows, requests=batch.requests, shown=shown, clicks=int(batch.click.sum())
+    )
+    tally.deepest = max(tally.deepest, int(batch.position.max(initial=0)))
+    return Packed.of(batch) if batch.requests else None
+
+
+def _keys(parts: list[np.ndarray], rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    if not parts:
+        return np.zeros(rows, np.int32), np.zeros(1, np.uint64), np.empty((0, 1), np.uint64)
+    hashes = parts[0]
+    for part in parts[1:]:
+        hashes = combine(frozen(hashes), frozen(part))
+    key, keys = factorize(hashes)
+    example = np.empty(keys.size, np.int64)
+    example[key] = np.arange(rows)
+    return key, keys, np.stack([part[example] for part in parts])
+
+
+def _wanted(
+    plan: Plan, name: str, values: Values, position: np.ndarray, problems: Problems
+) -> np.ndarray:
+    asked, count = plan.wanted[name], position.size
+    if name in plan.sources:
+        source = plan.sources[name]
+        numbers, subject = as_array(evaluate(source, values, count)), subject_of(source)
+        note = f" It is read as {asked.where}." * isinstance(source, Use)
+    else:
+        columns = {
+            column: evaluate(inner, values, count)
+            if inner
+            else pl.Series(position).replace(0, None)
+            for column, inner in plan.frames[name].items()
+        }
+        numbers = np.asarray(
+            asked.source(frame_of([own.alias(name) for name, own in columns.items()], count)), float
+        )  # type: ignore[operator]
+        subject, note = asked.where, ""
+        if numbers.shape != (count,):
+            raise InputError(f"{subject} gave values of shape {numbers.shape} for {count:,} rows.")
+    if asked.rule != "any":
+        needed = (lambda: position > 0) if asked.shown_only else None
+        check_range(numbers, asked.rule, subject, problems, needed, note=note)
+    return numbers
+
+
+def _check_requests(
+    plan: Plan,
+    rows: pl.DataFrame,
+    starts: np.ndarray,
+    item: np.ndarray,
+    labels: dict[str, pl.Series],
+    problems: Problems,
+) -> None:
+    sizes = np.diff(starts)
+    request = subject_of(plan.roles["request"])
+    if sizes.max() > MAX_CANDIDATES:
+        what = f"is a request with more than the limit of {MAX_CANDIDATES:,} candidates"
+        fix = "Check that this column identifies one page view."
+        problems.flag(
+            np.repeat(sizes > MAX_CANDIDATES, sizes), request, labels.get("request"), what, fix
+        )
+    position = rows["position"].to_numpy()
+    # A bad position was replaced, and must not be reported again as a clash.
+    found = repeats(starts, item, position * ~rows[BAD].to_numpy() if rows[BAD].any() else position)
+    if found.any():
+        same_item = ((found & SAME_ITEM) > 0) & labels["item"].is_not_null().to_numpy()
+        what = "is in its request twice"
+        fix = "Keep one row for each request and item. Were two exports joined?"
+        problems.flag(same_item, subject_of(plan.roles["item"]), labels["item"], what, fix)
+        same_slot = found == SAME_SLOT
+        if "position" in plan.roles:
+            what, fix = (
+                "is a slot that holds two items in one request",
+                "Give each its own position.",
+            )
+            written = position + (plan.settings.first_position - 1)
+            problems.flag(same_slot, subject_of(plan.roles["position"]), written, what, fix)
+        else:
+            what = "is a request with several rows, but the log has no position"
+            fix = 'Name that column, as in columns = { position = "rank" }.'
+            problems.flag(same_slot, request, labels.get("request"), what, fix)
+    if "user" in plan.roles:
+        user = rows["user"].to_numpy()
+        what, fix = "differs between the rows of one request", "Check that request ids are unique."
+        mixed = user != np.repeat(user[starts[:-1]], sizes)
+        problems.flag(mixed, subject_of(plan.roles["user"]), None, what, fix)

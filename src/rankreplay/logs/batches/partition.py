@@ -1,0 +1,156 @@
+"""Deal the rows into batches so that every request is whole.
+
+Most logs keep a request's rows together. Then each piece of the log is a batch, but for its first
+and last requests, which may run on in a neighbour: those make batches of their own. If any request
+still turns up in two places, the rows are dealt out by the hash of their request.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from rankreplay.base.jit import frozen
+from rankreplay.base.progress import progress
+from rankreplay.logs.batches.build import Packed, build
+from rankreplay.logs.batches.grouping import all_differ, grouping_order, order_by, runs
+from rankreplay.logs.batches.store import Store
+from rankreplay.logs.files.file import Slice
+from rankreplay.logs.rows.plan import Plan
+from rankreplay.logs.rows.read import read_rows
+from rankreplay.logs.rows.tally import Tally
+
+BATCH_ROWS = 1 << 18
+
+Step = TypeVar("Step")
+
+
+class Scattered(Exception):
+    """Some request's rows are not together."""
+
+
+@dataclass
+class _Report:
+    tally: Tally
+    requests: np.ndarray | None = None  # Sorted hashes.
+    edges: pl.DataFrame | None = None
+
+
+def fill(store: Store, plan: Plan, slices: list[Slice], rows: int) -> Tally:
+    """Make the batches. `rows` is how many rows of the files make one batch."""
+    store.clear()
+    pieces = _pieces(slices, rows)
+    if len(pieces) == 1 or not plan.grouped:
+        return _total(store.make(partial(_from_piece, plan), pieces), len(pieces), Tally())
+    with suppress(Scattered):
+        return _in_order(store, plan, pieces)
+    store.clear()
+    # Each piece gives a frame to each part. Longer pieces keep those frames from being tiny.
+    parts, tally = len(pieces), Tally()
+    progress("Bringing the rows of each request together")
+    longer = _pieces(slices, rows * min(1 + parts // 64, 6))
+    dealt = store.shuffle(partial(_split, plan, parts), longer, parts, tally)
+    return _total(store.make(partial(_from_frames, plan), dealt), parts, tally)
+
+
+def _pieces(slices: list[Slice], rows: int) -> list[list[Slice]]:
+    """Small files, and the ends of large ones, share a piece."""
+    pieces: list[list[Slice]] = []
+    room = 0
+    for part in slices:
+        if part.rows > room:
+            pieces.append([])
+            room = rows + rows // 2
+        pieces[-1].append(part)
+        room -= part.rows
+    return pieces
+
+
+def _counted(steps: Iterable[Step], total: int) -> Iterator[Step]:
+    for done, step in enumerate(steps, 1):
+        if total > 1:
+            progress("Reading the log", done, total)
+        yield step
+
+
+def _total(reports: Iterable[_Report], count: int, tally: Tally) -> Tally:
+    for report in _counted(reports, count):
+        tally.add(report.tally)
+    return tally
+
+
+def _in_order(store: Store, plan: Plan, pieces: list[list[Slice]]) -> Tally:
+    reports = list(_counted(store.make(partial(_from_middle, plan), pieces), len(pieces)))
+    edges = pl.concat([report.edges for report in reports if report.edges is not None])
+    requests = [report.requests for report in reports if report.requests is not None]
+    if not _disjoint([*requests, np.unique(edges["request"].to_numpy())]):
+        raise Scattered
+    parts = _deal(edges, 1 + edges.height // BATCH_ROWS)
+    reports += store.make(partial(_from_frames, plan), ([part] for part in parts))
+    return _total(reports, 1, Tally())
+
+
+def _disjoint(groups: list[np.ndarray]) -> bool:
+    """Sorted hashes are compared a range at a time, which needs little more memory."""
+    bounds = np.arange(1, 16, dtype=np.uint64) << np.uint64(60)
+    ranges = zip(
+        *(np.split(group, np.searchsorted(group, bounds)) for group in groups), strict=True
+    )
+    return all(all_differ(np.concatenate(within)) for within in ranges)
+
+
+def _from_piece(plan: Plan, piece: Sequence[Slice]) -> tuple[Packed | None, _Report]:
+    rows, tally = read_rows(plan, piece)
+    return _grouped(plan, rows, tally), _Report(tally)
+
+
+def _from_frames(plan: Plan, frames: Sequence[pl.DataFrame]) -> tuple[Packed | None, _Report]:
+    tally = Tally()
+    return _grouped(plan, pl.concat(frames, rechunk=True), tally), _Report(tally)
+
+
+def _from_middle(plan: Plan, piece: Sequence[Slice]) -> tuple[Packed | None, _Report]:
+    rows, tally = read_rows(plan, piece)
+    if not rows.height:
+        return None, _Report(tally, edges=rows)
+    hashes = rows["request"].to_numpy()
+    starts = runs(hashes)
+    if not all_differ(hashes[starts[:-1]]):
+        raise Scattered
+    if starts.size <= 3:
+        return None, _Report(tally, edges=rows)
+    first, last = int(starts[1]), int(starts[-2])
+    edges = rows[np.r_[:first, last : rows.height]]
+    packed = build(plan, rows[first:last], starts[1:-1] - first, tally)
+    return packed, _Report(tally, np.sort(hashes[starts[1:-2]]), edges)
+
+
+def _grouped(plan: Plan, rows: pl.DataFrame, tally: Tally) -> Packed | None:
+    if not rows.height:
+        return None
+    hashes = rows["request"].to_numpy()
+    starts = runs(hashes)
+    # The first test is quick, and settles it for shuffled rows.
+    if plan.grouped and not all(
+        all_differ(hashes[some]) for some in (starts[:-1][:4096], starts[:-1])
+    ):
+        order, starts = grouping_order(hashes)
+        rows = rows[order]
+    return build(plan, rows, starts, tally)
+
+
+def _split(plan: Plan, parts: int, piece: Sequence[Slice]) -> tuple[list[pl.DataFrame], Tally]:
+    rows, tally = read_rows(plan, piece)
+    return _deal(rows, parts), tally
+
+
+def _deal(rows: pl.DataFrame, parts: int) -> list[pl.DataFrame]:
+    # Other bits of this hash number the requests within a part, so these are the highest.
+    part = (rows["request"].to_numpy() >> np.uint64(40)) * np.uint64(parts) >> np.uint64(24)
+    order, starts = order_by(frozen(part, np.int32), parts)
+    rows = rows.rechunk()
+    return [rows[own] for own in np.split(order, starts[1:-1])]

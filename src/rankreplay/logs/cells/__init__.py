@@ -1,0 +1,1 @@
+"""Turn cells, however they are spelled, into numbers, ids and times."""

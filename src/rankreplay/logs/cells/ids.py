@@ -1,0 +1,87 @@
+"""Ids are opaque: 007 is not 7. But 7, 7.0 and "7" are one id, in whichever file they stand."""
+
+import numpy as np
+import polars as pl
+
+from rankreplay.base.hashing import mix
+from rankreplay.base.jit import frozen, kernel
+
+# Before mixing, a whole number stands for itself. These keep the other ids apart from them.
+_EMPTY = np.uint64(0xA0761D6478BD642F)
+_NEGATIVE = np.uint64(0x6703B4C1E7A15D39)
+
+
+def hash_ids(column: pl.Series) -> np.ndarray:
+    """A well-mixed uint64 for each id. It is the same on every machine and in every run."""
+    if not column.dtype.is_integer() or column.dtype in (pl.Int128, pl.UInt128):
+        return _hash_texts(as_text(column))
+    signed = column.dtype.is_signed_integer()
+    whole = column.cast(pl.Int64 if signed else pl.UInt64).fill_null(0).to_numpy()
+    plain = whole.view(np.uint64)
+    if signed and whole.min(initial=0) < 0:
+        plain = np.where(whole < 0, -plain ^ _NEGATIVE, plain)
+    if column.null_count():
+        plain = np.where(column.is_null().to_numpy(), _EMPTY, plain)
+    return mix(frozen(plain), 0)
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Ids as text. A whole number has no decimal point, and NaN is empty."""
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+        whole = column.cast(pl.Int128, strict=False)
+        is_whole = (whole.cast(column.dtype) == column).fill_null(False)
+        return whole.cast(pl.String).zip_with(is_whole, column.cast(pl.String))
+    if column.dtype == pl.Binary:
+        return column.bin.encode("hex")
+    return column.cast(pl.String)
+
+
+def run_starts(column: pl.Series) -> np.ndarray:
+    """Where each run of equal values starts."""
+    changes = column.slice(1).ne_missing(column.slice(0, max(len(column) - 1, 0)))
+    return np.concatenate(([0], changes.arg_true().to_numpy() + 1))[: len(column)]
+
+
+def _hash_texts(column: pl.Series) -> np.ndarray:
+    starts = run_starts(column)
+    if 2 * starts.size < len(column):
+        return np.repeat(_hash_texts(column.gather(starts)), np.diff(starts, append=len(column)))
+    joined = np.frombuffer(column.str.join("").cast(pl.Binary).item(), np.uint8)
+    lengths = column.str.len_bytes().fill_null(0).to_numpy()
+    return mix(frozen(_read_texts(joined, frozen(lengths, np.uint32))), 0)
+
+
+@kernel
+def _read_texts(joined: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The number that each text spells in the one usual way, or else a hash of its bytes."""
+    plain = np.empty(lengths.size, np.uint64)
+    end = 0
+    for i in range(lengths.size):
+        start = end
+        end += lengths[i]
+        if end == start:
+            plain[i] = _EMPTY
+            continue
+        first = start + (joined[start] == 45)  # A minus sign.
+        last = (
+            end - 2 if end - first > 2 and joined[end - 2] == 46 and joined[end - 1] == 48 else end
+        )
+        whole = last > first and (joined[first] != 48 or last - start == 1)
+        value = np.uint64(0)
+        at = first
+        while whole and at < last:
+            digit = np.uint64(joined[np.uint64(at)]) - np.uint64(48)
+            fits = at - first < 19 or value <= (~np.uint64(0) - digit) // np.uint64(10)
+            whole = digit <= np.uint64(9) and fits
+            value = value * np.uint64(10) + digit
+            at += 1
+        if whole:
+            plain[i] = (value ^ _NEGATIVE) if first > start else value
+            continue
+        value = _EMPTY + np.uint64(end - start)
+        for at in range(start, end):
+            value = (value ^ np.uint64(joined[np.uint64(at)])) * np.uint64(0x9FB21C651E98DF25)
+            value ^= value >> np.uint64(29)
+        plain[i] = value
+    return plain

@@ -1,0 +1,121 @@
+"""Parquet and Arrow files, and frames in memory."""
+
+import hashlib
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from rankreplay.base.errors import InputError
+from rankreplay.logs.files.file import SAMPLE_ROWS, File, Slice, named, reading
+from rankreplay.logs.shelf import Shelf
+
+FRAME = "the frame"
+
+
+@dataclass(kw_only=True, eq=False)
+class ColumnarFile(File):
+    scan: Callable[[], pl.LazyFrame]
+
+    def cut(self, rows: int, shelf: Shelf | None) -> list[Slice]:
+        with reading(self.name):
+            total = self.scan().select(pl.len()).collect().item()
+        return [Slice(self, start, min(rows, total - start)) for start in range(0, total, rows)]
+
+    def read(self, part: Slice, columns: Sequence[str], numbers: Collection[str]) -> pl.DataFrame:
+        return self.scan().select(named(columns)).slice(part.start, part.rows).collect()
+
+    def head(self, columns: Sequence[str]) -> pl.DataFrame:
+        with reading(self.name):
+            return self.read(Slice(self, 0, SAMPLE_ROWS), columns, ())
+
+
+@dataclass(kw_only=True, eq=False)
+class FrameFile(File):
+    frame: Any  # Polars, or pandas, of which only the columns in use are converted.
+
+    def cut(self, rows: int, shelf: Shelf | None) -> list[Slice]:
+        # Each slice holds its own rows alone, so that it is cheap to send to a worker.
+        parts = ((start, self._rows(start, rows)) for start in range(0, len(self.frame), rows))
+        return [Slice(replace(self, frame=part), start, len(part)) for start, part in parts]
+
+    def read(self, part: Slice, columns: Sequence[str], numbers: Collection[str]) -> pl.DataFrame:
+        return self._select(self.frame, columns)
+
+    def head(self, columns: Sequence[str]) -> pl.DataFrame:
+        return self._select(self._rows(0, SAMPLE_ROWS), columns)
+
+    def fingerprint(self) -> dict[str, Any]:
+        if self.name != FRAME:
+            return super().fingerprint()
+        flat = [name for name, dtype in self.schema.items() if dtype != pl.Object]
+        text = f"{len(self.frame)} {self.head(flat).rows()}"
+        digest = hashlib.blake2b(text.encode(), digest_size=8)
+        return {"file": self.name, "bytes": None, "hash": digest.hexdigest()}
+
+    def _rows(self, start: int, count: int) -> Any:
+        return getattr(self.frame, "iloc", self.frame)[start : start + count]
+
+    def _select(self, frame: Any, columns: Sequence[str]) -> pl.DataFrame:
+        if isinstance(frame, pl.DataFrame):
+            return frame.select(named(columns))
+        return pl.DataFrame([_from_pandas(frame[name], self.schema[name]) for name in columns])
+
+
+def open_columnar(name: str, scanner: Callable[..., pl.LazyFrame]) -> File:
+    scan = partial(scanner, name, glob=False, hive_partitioning=False)
+    with reading(name):
+        return ColumnarFile(name=name, schema=dict(scan().collect_schema()), scan=scan)
+
+
+def open_frame(frame: Any, name: str = FRAME, **details: Any) -> File:
+    """A polars, pandas or Arrow table."""
+    if hasattr(frame, "iloc") and hasattr(frame, "columns"):
+        if any(level is not None and level not in frame.columns for level in frame.index.names):
+            frame = frame.reset_index()
+        frame = frame.rename(columns=str)
+        if frame.columns.has_duplicates:
+            twice = frame.columns[frame.columns.duplicated()][0]
+            raise InputError(f"The frame has two columns named {twice!r}. Rename or drop one.")
+        schema = {column: _pandas_type(frame[column]) for column in frame.columns}
+        return FrameFile(name=name, schema=schema, frame=frame)
+    if isinstance(frame, pl.LazyFrame):
+        with reading(name):
+            frame = frame.collect()
+    elif not isinstance(frame, pl.DataFrame):
+        if not hasattr(frame, "__arrow_c_stream__") and not isinstance(frame, dict):
+            raise InputError(
+                f"Cannot read a {type(frame).__name__} as a table. Give a path, or a polars, "
+                "pandas or Arrow frame."
+            )
+        try:
+            frame = pl.DataFrame(frame)
+        except (pl.exceptions.PolarsError, TypeError, ValueError) as error:
+            raise InputError(f"Cannot make a table of {name}: {error}") from error
+    return FrameFile(name=name, schema=dict(frame.schema), frame=frame, **details)
+
+
+def _pandas_type(column: Any) -> pl.DataType:
+    """An object column may hold anything, so all of it is looked at."""
+    from pandas.api.types import infer_dtype
+
+    if column.dtype == object:
+        if infer_dtype(column) in ("integer", "mixed-integer", "mixed-integer-float"):
+            return pl.String()  # It holds every id exactly, and still reads as a number.
+        column = column.dropna()
+    try:
+        return pl.from_pandas(column.iloc[:SAMPLE_ROWS]).dtype
+    except (TypeError, ValueError, NotImplementedError, OverflowError, pl.exceptions.PolarsError):
+        return pl.String()
+
+
+def _from_pandas(column: Any, dtype: pl.DataType) -> pl.Series:
+    if dtype == pl.String and column.dtype != "str":
+        column = column.astype("string")
+    try:
+        return pl.from_pandas(column).cast(dtype)  # type: ignore[return-value]
+    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
+        message = f"Column {column.name!r} of the frame mixes types. Give it one type."
+        raise InputError(message) from error

@@ -1,0 +1,233 @@
+"""CSV and TSV. Every cell is read as text, so that no id is taken for a number."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+
+import numpy as np
+import polars as pl
+
+from rankreplay.base.errors import InputError
+from rankreplay.logs.files.file import SAMPLE_ROWS, File, Slice, named, reading
+from rankreplay.logs.files.text import (
+    SAMPLE_BYTES,
+    Lines,
+    Text,
+    TextFile,
+    as_array,
+    blank_lines,
+    line_starts,
+    within_quotes,
+)
+from rankreplay.scenario.log import FileSettings
+
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?")
+_DECIMAL_COMMA = r"^-?(0,\d+|\d+,(\d{1,2}|\d{4,})|\d+,\d+[eE][-+]?\d+)$"
+_JSON_LIST = r"^\[.*\]$"
+
+
+@dataclass(kw_only=True, eq=False)
+class DelimitedFile(TextFile):
+    separator: str
+    padded: bool = False  # Spaces stand around the cells.
+    slow: set[str] = field(default_factory=set)  # Columns that polars cannot read as floats.
+
+    def lines(self, block: bytes) -> Lines:
+        # Polars pads a short row and may cut a long one, so the cells are counted here.
+        breaks, gaps = as_array(block) == 10, as_array(block) == ord(self.separator)
+        unclosed = False
+        if self.quoted and b'"' in block:
+            free = ~within_quotes(block)
+            breaks, gaps, unclosed = breaks & free, gaps & free, not free[-1]
+        starts = line_starts(breaks)
+        blank = blank_lines(block, starts, self.separator.encode() + b'"')
+        wide = len(self.schema) > 255
+        cells = np.add.reduceat(gaps.view(np.uint8), starts, dtype=np.int32 if wide else np.uint8)
+        ragged = np.setdiff1d(np.flatnonzero(cells != len(self.schema) - 1), blank, True)
+        fault = None
+        if ragged.size and not (unclosed and ragged[0] == starts.size - 1):
+            count = int(cells[ragged[0]]) + 1
+            fix = (
+                "If the file was truncated, export it again; if this is a footer, delete it."
+                if count < len(self.schema)
+                else f"Put quotes around a cell that holds {self.separator!r}."
+            )
+            fault = int(ragged[0]), f"the row has {count} cells, not {len(self.schema)}. {fix}"
+        elif unclosed:
+            fault = starts.size - 1, "a quote never closes. Is the file truncated?"
+        return Lines(starts.size, blank, fault)
+
+    def read(self, part: Slice, columns: Sequence[str], numbers: Collection[str]) -> pl.DataFrame:
+        data = self.bytes_of(part)
+        frame = None
+        if floats := {name for name in numbers if self.schema.get(name) == pl.String} - self.slow:
+            with suppress(pl.exceptions.ComputeError):  # Reading text will find the odd cell.
+                frame = self._parse(data, columns, floats)
+        frame = self._parse(data, columns) if frame is None else frame
+        if part.blank:
+            lines = np.array(part.blank) + np.arange(len(part.blank))
+            frame = frame.filter(np.isin(np.arange(frame.height), lines, invert=True))
+        return self._tidy(frame)
+
+    def head(self, columns: Sequence[str]) -> pl.DataFrame:
+        with reading(self.name):
+            return self._tidy(self._parse(self.sample(), columns, rows=SAMPLE_ROWS))
+
+    def _parse(
+        self,
+        data: bytes,
+        columns: Sequence[str],
+        floats: Collection[str] = (),
+        rows: int | None = None,
+    ) -> pl.DataFrame:
+        scan = pl.scan_csv(
+            data,
+            has_header=False,
+            separator=self.separator,
+            quote_char='"' if self.quoted else None,
+            schema={name: pl.Float64 if name in floats else pl.String for name in self.schema},
+            n_rows=rows,
+            missing_columns="insert",
+            extra_columns="ignore",
+            truncate_ragged_lines=True,
+            raise_if_empty=False,
+        )
+        try:
+            return scan.select(named(columns)).collect()
+        except pl.exceptions.ComputeError:
+            data.decode()  # Raises the clearer error, if the encoding is the cause.
+            raise
+
+    def _tidy(self, frame: pl.DataFrame) -> pl.DataFrame:
+        if self.padded:
+            frame = frame.with_columns(pl.col(pl.String).str.strip_chars())
+        lists = named([name for name in frame.columns if self.is_list(name)])
+        cells = lists.str.strip_chars("[] ").replace("", None).str.split(",")
+        return frame.with_columns(cells.list.eval(pl.element().str.strip_chars(" '\"")))
+
+
+def open_delimited(text: Text, settings: FileSettings, header: bool = True) -> File:
+    sample = text.read(0, SAMPLE_BYTES).decode(errors="ignore")
+    mark = "\ufeff" if sample.startswith("\ufeff") else ""
+    sample = sample.removeprefix(mark)
+    separator = settings.separator or _separator(sample)
+    rows = _rows(sample, separator)
+    if not rows:
+        raise InputError(f"{text.path} is empty.")
+    width = Counter(len(cells) for _, _, cells in rows[::-1]).most_common(1)[0][0]
+    header = header and not settings.names
+    before, after, cells = _first_of_table(rows, width)
+    if header:
+        _check_header(text.path, cells, len(rows))
+    elif settings.names and [cell.strip() for cell in cells] == settings.names:
+        header = True
+    elif settings.names and len(settings.names) != len(cells):
+        raise InputError(
+            f"{text.path} has {len(cells)} columns, but `names` gives {len(settings.names)}."
+        )
+    lines = after if header else before
+    skipped = "".join(islice(io.StringIO(sample, newline="\n"), lines))
+    file = DelimitedFile(
+        name=text.path,
+        text=text,
+        schema=dict.fromkeys(
+            _names(settings.names or (cells if header else [""] * len(cells))), pl.String()
+        ),
+        offset=len((mark + skipped).encode()),
+        line=lines + 1,
+        separator=separator,
+        quoted=_is_quoted(sample[len(skipped) :], separator),
+    )
+    if any(len(cells) > 1 and all(cells) for start, _, cells in rows if start < before):
+        file.notes.append(f"{text.path}: the table starts on line {before + 1}, below a title.")
+    _learn_spelling(file, settings)
+    return file
+
+
+_Row = tuple[int, int, list[str]]  # The lines before it, the lines up to its end, and its cells.
+
+
+def _rows(sample: str, separator: str) -> list[_Row]:
+    """The first rows that are not blank."""
+    reader = csv.reader(io.StringIO(sample, newline="\n"), delimiter=separator)
+    rows, before = [], 0
+    with suppress(csv.Error):
+        for cells in islice(reader, 200):
+            if "".join(cells).strip():
+                rows.append((before, reader.line_num, cells))
+            before = reader.line_num
+    return rows[:-1] if len(rows) > 2 and len(sample) > SAMPLE_BYTES // 2 else rows
+
+
+def _separator(sample: str) -> str:
+    """The separator that cuts the most rows into the same number of cells."""
+
+    def fit(separator: str) -> tuple[int, int]:
+        widths = Counter(len(cells) for _, _, cells in _rows(sample, separator) if len(cells) > 1)
+        return max(((rows, width) for width, rows in widths.items()), default=(0, 0))
+
+    best = max("\t;,|", key=fit)
+    return best if fit(best)[0] else " " if fit(" ")[0] == len(_rows(sample, " ")) > 1 else ","
+
+
+def _first_of_table(rows: list[_Row], width: int) -> _Row:
+    """Pass over a title: rows that fill no more than two cells, or than half of the width."""
+
+    def is_title(cells: list[str]) -> bool:
+        filled = sum(bool(cell.strip()) for cell in cells)
+        return filled < width and (
+            filled <= 1 or (len(cells) != width and filled <= 2) or 2 * filled < width
+        )
+
+    return next((row for row in rows if not is_title(row[2])), rows[0])
+
+
+def _check_header(path: str, cells: list[str], rows: int) -> None:
+    counting = [str(number) for number in range(len(cells))]  # As pandas names unnamed columns.
+    numbers = sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in cells)
+    if 2 * numbers >= len(cells) and cells != counting:
+        raise InputError(
+            f"{path} seems to have no header: its first row is {', '.join(cells)[:60]!r}. Add "
+            'one, or name the columns, as in names = ["request", "item", ...].'
+        )
+
+
+def _names(cells: list[str]) -> list[str]:
+    """A name that stands twice differs by a space, so that it is an error only when it is used."""
+    names = [cell.strip() or f"column_{number}" for number, cell in enumerate(cells, 1)]
+    counts, seen = Counter(names), Counter[str]()
+    for number, name in enumerate(names):
+        if counts[name] > 1:
+            seen[name] += 1
+            names[number] += " " * seen[name]
+    return names
+
+
+def _is_quoted(sample: str, separator: str) -> bool:
+    """A file whose only quotes are inch marks, within cells, does not use quoting."""
+    return '"' not in sample or bool(re.search(f'(?m)(^|{re.escape(separator)}) *"', sample))
+
+
+def _learn_spelling(file: DelimitedFile, settings: FileSettings) -> None:
+    sample = file.sample()
+    if fault := file.lines(sample).fault if sample else None:
+        raise InputError(f"{file.name}, line {file.line + fault[0]}: {fault[1]}")
+    head = file.head(list(file.schema)).head(200)
+    if not head.height:
+        return
+    cells = pl.concat(head.get_columns()).drop_nulls()
+    file.padded = bool((cells != cells.str.strip_chars()).any())
+    cells = cells.str.strip_chars()
+    commas, points = (cells.str.contains(p).sum() for p in (_DECIMAL_COMMA, r"^-?\d+\.\d+$"))
+    file.decimal = settings.decimal or ("," if commas > points else ".")
+    lists = cells.str.contains(_JSON_LIST).any()
+    for column in head:
+        if file.decimal == "," or column.cast(pl.Float64, strict=False).count() < column.count():
+            file.slow.add(column.name)
+        if lists and column.count() and column.str.contains(_JSON_LIST).all():
+            file.schema[column.name] = pl.List(pl.String)

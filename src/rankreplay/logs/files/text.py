@@ -1,0 +1,187 @@
+"""Text files, packed or not and in any encoding, as blocks of UTF-8 that end where rows end."""
+
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from rankreplay.base.errors import InputError
+from rankreplay.base.workers import in_parallel
+from rankreplay.logs.files.file import File, Slice, reading
+from rankreplay.logs.shelf import Shelf
+
+SAMPLE_BYTES = 1 << 18
+BLOCK_BYTES = 1 << 20
+SLICE_BYTES = 1 << 26
+MAX_ROW_BYTES = 1 << 26
+
+_GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+
+
+@dataclass(frozen=True)
+class Text:
+    path: str
+    packing: bytes  # The magic number of its compression, if any.
+    encoding: str | None  # None where the bytes can be used as they are.
+
+    def blocks(self, start: int = 0, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+        """The file as UTF-8, from this offset."""
+        with reading(self.path), self._open() as stream:
+            read = stream.read
+            if self.encoding:
+                decoded = io.TextIOWrapper(stream, self.encoding)
+                read = lambda size: decoded.read(size).encode()  # noqa: E731
+            elif not self.packing:
+                start -= stream.seek(start)
+            try:
+                while block := read(size):
+                    if start < len(block):
+                        yield block[start:]
+                    start = max(start - len(block), 0)
+            except zlib.error as error:
+                raise OSError(error) from error
+
+    def read(self, start: int, size: int) -> bytes:
+        parts = []
+        with closing(self.blocks(start, max(size, 1))) as blocks:  # type: ignore[type-var]
+            while size > 0 and (block := next(blocks, b"")):
+                parts.append(block[:size])
+                size -= len(block)
+        return b"".join(parts)
+
+    def _open(self) -> IO[bytes]:
+        if self.packing == _GZIP:
+            return gzip.open(self.path)  # type: ignore[return-value]
+        if self.packing == _ZSTD:
+            import pyarrow
+
+            return pyarrow.input_stream(self.path, compression="zstd")
+        return Path(self.path).open("rb")
+
+
+def open_text(path: str, magic: bytes, encoding: str | None) -> Text:
+    packing = next((known for known in (_GZIP, _ZSTD) if magic.startswith(known)), b"")
+    sample = Text(path, packing, None).read(0, SAMPLE_BYTES)
+    if len(sample) == SAMPLE_BYTES:  # Do not end within a character.
+        sample = re.match(rb"(?s)(?:..)*[\0-\x7f]{2}|", sample)[0]  # type: ignore[index]
+    encoding = encoding or _encoding(path, sample)
+    as_it_is = encoding in ("utf_8", "utf-8") and (b"\n" in sample or b"\r" not in sample)
+    return Text(path, packing, None if as_it_is else encoding)
+
+
+def _encoding(path: str, sample: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    known = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+    found = from_bytes(
+        sample, cp_isolation=known if b"\0" in sample else known[::5], threshold=1
+    ).best()
+    if found is None:
+        raise InputError(
+            f"{path} is not a table that can be read: it is not text, Parquet or Arrow."
+        )
+    return found.encoding
+
+
+@dataclass(frozen=True)
+class Lines:
+    """What a block holds. Lines are counted from 0 within it."""
+
+    count: int
+    blank: np.ndarray
+    fault: tuple[int, str] | None = None
+
+
+@dataclass(kw_only=True, eq=False)
+class TextFile(File):
+    text: Text
+    textual: bool = True
+    offset: int = 0  # Where the rows start, in bytes of UTF-8.
+    line: int = 1  # And on which line.
+    quoted: bool = False  # Whether a line break within quotes belongs to a cell.
+
+    def lines(self, block: bytes) -> Lines:
+        raise NotImplementedError
+
+    def cut(self, rows: int, shelf: Shelf | None) -> list[Slice]:
+        shelf = shelf if self.text.packing or self.text.encoding else None
+        slices: list[Slice] = []
+        offset, line, start = self.offset, self.line, 0
+        part = None
+        for block, lines in in_parallel(self._with_lines, self._whole_rows(), ahead=4):
+            if lines.fault:
+                raise InputError(f"{self.name}, line {line + lines.fault[0]}: {lines.fault[1]}")
+            if part is None or part.rows >= rows or part.source.size >= SLICE_BYTES:
+                slices.append(part := Slice(self, start, 0, _Bytes(offset, 0, []), line, []))
+            before = lines.blank - np.arange(lines.blank.size) + part.rows
+            part.blank += before.tolist()  # type: ignore[operator]
+            part.rows += lines.count - lines.blank.size
+            part.source.size += len(block)
+            if shelf:
+                part.source.kept.append(partial(shelf.get, shelf.put(block, len(block))))
+            offset, line, start = offset + len(block), line + lines.count, part.start + part.rows
+        return [part for part in slices if part.rows]
+
+    def bytes_of(self, part: Slice) -> bytes:
+        if part.source.kept:
+            return b"".join(get() for get in part.source.kept)
+        return self.text.read(part.source.offset, part.source.size)
+
+    def sample(self) -> bytes:
+        with closing(self._whole_rows(SAMPLE_BYTES)) as blocks:  # type: ignore[type-var]
+            return next(blocks, b"")
+
+    def _with_lines(self, block: bytes) -> tuple[bytes, Lines]:
+        return block, self.lines(block)
+
+    def _whole_rows(self, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+        rest = b""
+        for block in self.text.blocks(self.offset, size):
+            block = rest + block
+            end = block.rfind(b"\n") + 1
+            if self.quoted and b'"' in block:
+                ends = np.flatnonzero((as_array(block) == 10) & ~within_quotes(block))
+                end = int(ends[-1]) + 1 if ends.size else 0
+            if end:
+                yield block[:end]
+            rest = block[end:]
+            if len(rest) > MAX_ROW_BYTES:
+                break  # A quote that never closes; `lines` says where.
+        if rest.strip(b"\x1a"):
+            yield rest
+
+
+@dataclass
+class _Bytes:
+    offset: int
+    size: int
+    kept: list[Any]  # For a file that is slow to unpack: a function that gives each block.
+
+
+def as_array(block: bytes) -> np.ndarray:
+    return np.frombuffer(block, np.uint8)
+
+
+def within_quotes(block: bytes) -> np.ndarray:
+    return np.logical_xor.accumulate(as_array(block) == ord('"'))
+
+
+def line_starts(breaks: np.ndarray) -> np.ndarray:
+    return np.concatenate(([0], np.flatnonzero(breaks[:-1]) + 1))
+
+
+def blank_lines(block: bytes, starts: np.ndarray, filler: bytes) -> np.ndarray:
+    """The lines that hold nothing but white space and these bytes."""
+    content = np.ones(256, bool)
+    content[list(b" \t\r\n" + filler)] = False
+    if content[as_array(block)[starts]].all():
+        return starts[:0]
+    return np.flatnonzero(~np.logical_or.reduceat(content.take(as_array(block)), starts))

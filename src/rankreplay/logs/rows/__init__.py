@@ -1,0 +1,1 @@
+"""Give columns their roles, and check each row."""

@@ -1,0 +1,159 @@
+"""Clicks and conversions from files of their own, joined to the rows that they followed."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+import polars as pl
+
+from rankreplay.base.errors import InputError
+from rankreplay.base.hashing import HashIndex, combine
+from rankreplay.base.jit import frozen
+from rankreplay.logs.cells.ids import hash_ids
+from rankreplay.logs.cells.problems import Problems
+from rankreplay.logs.cells.times import epoch_seconds
+from rankreplay.logs.files.file import File
+from rankreplay.logs.files.find import open_files
+from rankreplay.logs.rows.checks import as_array, check_range
+from rankreplay.logs.rows.formula import Binder, Source, evaluate, subject_of
+from rankreplay.logs.rows.reader import Reader, Use
+from rankreplay.logs.rows.tally import Tally
+from rankreplay.logs.rows.whole import read_whole
+from rankreplay.scenario.log import EventSettings, LogSettings
+
+
+@dataclass
+class Events:
+    """The events of key `k` are those from `starts[k]` to `starts[k + 1]`."""
+
+    name: str  # "click" or "conversion".
+    files: list[File]
+    on: dict[str, Source]  # In the log.
+    logged_time: Source | None
+    keys: HashIndex
+    starts: np.ndarray
+    time: np.ndarray
+    value: np.ndarray
+    window: float | None
+    until: float | None
+
+    def join(
+        self, values: dict[str, pl.Series], shown: np.ndarray, problems: Problems, tally: Tally
+    ) -> np.ndarray:
+        """Add this file's columns to `values`. Gives the rows whose window has not closed."""
+        key = self.keys.find(_key([evaluate(s, values, shown.size) for s in self.on.values()]))
+        rows = np.flatnonzero((key >= 0) & shown)
+        key = key[rows]
+        tally.matched.setdefault(self.name, []).append(key)
+        sizes = self.starts[key + 1] - self.starts[key]
+        row = np.repeat(rows, sizes)
+        event = np.arange(row.size) + np.repeat(self.starts[key] - np.cumsum(sizes) + sizes, sizes)
+        recent = np.zeros(shown.size, bool)
+        if self.window and self.logged_time:
+            logged = as_array(evaluate(self.logged_time, values, shown.size))
+            delay = self.time[event] - logged[row]
+            timely = (delay >= 0) & (delay <= self.window)
+            tally.left_out[f"{self.name}s outside the window"] += int((~timely).sum())
+            row, event = row[timely], event[timely]
+            recent = logged + self.window > (np.inf if self.until is None else self.until)
+        count = np.bincount(row, minlength=shown.size)
+        tally.left_out[f"repeated {self.name}s"] += int(row.size - np.count_nonzero(count))
+        values[Use(self.name, "number").name] = pl.Series(np.minimum(count, 1.0))
+        total = np.bincount(row, self.value[event], shown.size).astype(float)
+        values[Use(f"{self.name}_value", "number").name] = pl.Series(total)
+        return recent
+
+    def orphans(self, tally: Tally) -> Counter[str]:
+        """Count the events that no row took, once every row has been read."""
+        keys = np.concatenate([np.empty(0, np.int32), *tally.matched.get(self.name, [])])
+        rows = np.bincount(keys, minlength=len(self.keys))
+        if rows.max(initial=0) > 1:
+            raise InputError(
+                f"A {self.name} matches several shown rows on {list(self.on)}. Under "
+                f"[log.{self.name}s], set `on` to columns that tell the rows apart."
+            )
+        if rows.size and not keys.size:
+            raise InputError(
+                f"None of the {self.time.size:,} {self.name}s matches a shown row on "
+                f"{list(self.on)}. Check that both files spell these ids alike."
+            )
+        orphans = int(np.diff(self.starts)[rows == 0].sum())
+        return Counter({f"{self.name}s that match no shown row": orphans})
+
+
+def open_events(settings: LogSettings, log: Binder) -> list[Events]:
+    files = {"click": settings.clicks, "conversion": settings.conversions}
+    return [_open(name, own, log) for name, own in files.items() if own]
+
+
+def _open(name: str, settings: EventSettings, log: Binder) -> Events:
+    where = f"log.{name}s"
+    own = Binder(open_files(settings), Reader(settings))
+
+    def text_of(role: str) -> str:
+        """This file's column for a role. By default it is named as in the log, or as the role."""
+        as_logged = log.roles.get(role, role)
+        return settings.columns.get(role) or (as_logged if own.column(as_logged) else role)
+
+    on = settings.on or [role for role in ("request", "item") if role in log.roles]
+    if (
+        not settings.on
+        and "item" in on
+        and not own.column(text_of("item"))
+        and "item" not in settings.columns
+    ):
+        on = ["request", "position"] if own.column(text_of("position")) else ["request"]
+    if not settings.on and "request" not in log.roles:
+        raise InputError(
+            f"{where}: the log has no request. Set `on` to the id that both files have."
+        )
+    if unknown := set(settings.columns) - {*on, "time", "value"}:
+        raise InputError(f"{where}.columns: {min(unknown)!r} is not time, value or one of {on}.")
+    if settings.window and "time" not in log.roles:
+        raise InputError(f"{where}.window needs the time of each request, and the log has none.")
+    sources = {role: own.bind(text_of(role), "id", f"{where}.on") for role in on}
+    numbers = (
+        {"time": own.bind(text_of("time"), "time", f"{where}.window")} if settings.window else {}
+    )
+    if name == "conversion" and ("value" in settings.columns or own.column("value")):
+        numbers["value"] = own.bind(text_of("value"), "number", f"{where}.columns.value")
+
+    def check(values: dict[str, pl.Series], problems: Problems) -> None:
+        for source in numbers.values():
+            column = as_array(evaluate(source, values, problems.bad.size))
+            check_range(column, "finite", subject_of(source), problems)
+
+    frame = read_whole(own.files, own.reader, check)
+    values = frame.to_dict()
+    keys = HashIndex()
+    key = keys.add(_key([evaluate(source, values, frame.height) for source in sources.values()]))
+    order = np.argsort(key, kind="stable")
+    time, value = (
+        as_array(evaluate(numbers[role], values, key.size))[order]
+        if role in numbers
+        else np.ones(key.size)
+        for role in ("time", "value")
+    )
+    until = None if settings.until is None else epoch_seconds(settings.until, settings)
+    if until is None and name == "conversion" and settings.window and time.size:
+        until = float(time.max())
+    return Events(
+        name=name,
+        files=own.files,
+        on={
+            role: log.role(role, "id") if role in log.roles else log.bind(role, "id", f"{where}.on")
+            for role in on
+        },
+        logged_time=log.role("time", "time") if settings.window else None,
+        keys=keys,
+        starts=np.concatenate(([0], np.cumsum(np.bincount(key)))),
+        time=time,
+        value=value,
+        window=settings.window,
+        until=until,
+    )
+
+
+def _key(columns: list[pl.Series]) -> np.ndarray:
+    return reduce(lambda a, b: combine(frozen(a), frozen(b)), map(hash_ids, columns))

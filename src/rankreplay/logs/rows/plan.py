@@ -1,0 +1,193 @@
+"""Decide, once, which columns are read and what each of them means."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from rankreplay.base.errors import InputError, did_you_mean
+from rankreplay.logs.files.file import File
+from rankreplay.logs.rows.events import Events, open_events
+from rankreplay.logs.rows.formula import Absent, Binder, Source, uses_of
+from rankreplay.logs.rows.reader import INDEX, Reader, Use
+from rankreplay.logs.rows.wanted import Wanted
+from rankreplay.scenario.expressions import Kind
+from rankreplay.scenario.log import ID_ROLES, ROLES, LogSettings
+
+# Roles that are labels and nothing else: they are read only when a study asks for them.
+_ON_DEMAND = ("query", "advertiser", "arm")
+
+
+@dataclass
+class Plan:
+    """All that a worker needs, to turn a slice into a batch."""
+
+    settings: LogSettings
+    reader: Reader
+    names: frozenset[str]  # Every role that the log has.
+    roles: dict[str, Source] = field(default_factory=dict)  # Those that are read.
+    filters: dict[str, Source] = field(default_factory=dict)  # By the reason for leaving rows out.
+    key: dict[str, Source] = field(default_factory=dict)
+    labels: dict[str, Source] = field(default_factory=dict)
+    wanted: dict[str, Wanted] = field(default_factory=dict)
+    sources: dict[str, Source] = field(default_factory=dict)  # For each wanted expression.
+    frames: dict[str, dict[str, Source | None]] = field(default_factory=dict)  # None: position.
+    events: list[Events] = field(default_factory=list)
+    all_shown: bool = True  # What a log with no positions means.
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def grouped(self) -> bool:
+        """Whether a request may have several rows."""
+        return "request" in self.names
+
+    @property
+    def carried(self) -> set[Use]:
+        """The columns that are still needed after the rows are grouped."""
+        frames = (source for frame in self.frames.values() for source in frame.values() if source)
+        sources = [*self.sources.values(), *self.labels.values(), *frames]
+        return {use for source in sources for use in uses_of(source)}
+
+
+def role_texts(settings: LogSettings, files: list[File]) -> dict[str, str]:
+    """Each role that the log has, with its column or expression."""
+    named = {role: role for role in ROLES if any(file.find(role) for file in files)}
+    texts = named | files[0].roles | settings.columns
+    return {role: texts[role] for role in ROLES if texts.get(role)}
+
+
+def make_plan(
+    settings: LogSettings,
+    files: list[File],
+    wanted: Mapping[str, Wanted],
+    labels: Sequence[str],
+    key: Sequence[str] | None,
+    needs_clicks: bool,
+) -> Plan:
+    binder = Binder(files, Reader(settings), role_texts(settings, files))
+    plan = Plan(settings, binder.reader, frozenset(), notes=[n for f in files[:3] for n in f.notes])
+    for reason, text in (
+        ("rows that the format marks", files[0].keep),
+        ("rows that the filter removed", settings.filter),
+    ):
+        if text:
+            plan.filters[reason] = binder.bind(text, "number", "filter")
+    _expect_events(binder, settings)
+    for role in ("request", "item"):
+        if role in binder.roles:
+            plan.labels[role] = binder.role(role, "id")
+    _expect_lists(binder, plan)
+    _check_roles(binder, needs_clicks)
+    plan.names = frozenset(binder.roles)
+    plan.all_shown = "click" in binder.roles
+    for role in binder.roles:
+        if role not in _ON_DEMAND:
+            plan.roles[role] = binder.role(role, _kind(role))
+    plan.events = open_events(settings, binder)
+    default_key = [role for role in ("query", "item") if role in binder.roles]
+    plan.key = {
+        name: _label(binder, name, "id", "key") for name in (default_key if key is None else key)
+    }
+    plan.labels |= {name: _label(binder, name, "any", "the scenario") for name in labels}
+    for name, asked in wanted.items():
+        _want(plan, binder, name, asked)
+    _check_lists(plan)
+    if "weight" in binder.roles and "weight" not in settings.columns and not files[0].keep:
+        plan.notes.append(
+            "Column 'weight' is taken as the sampling weight. If it is something else, set "
+            'columns = { weight = "" }.'
+        )
+    return plan
+
+
+def _kind(role: str) -> Kind:
+    return "id" if role in ID_ROLES else "time" if role == "time" else "number"
+
+
+def _label(binder: Binder, name: str, kind: Kind, where: str) -> Source:
+    if name in binder.roles:
+        return binder.role(name, _kind(name))
+    return binder.bind(name, kind, where)
+
+
+def _want(plan: Plan, binder: Binder, name: str, asked: Wanted) -> None:
+    before = dict(binder.reader.uses), set(binder.reader.lists)
+    try:
+        if isinstance(asked.source, str | float | int):
+            plan.sources[name] = binder.bind(asked.source, "number", asked.where, asked.constants)
+        else:
+            columns = asked.source.columns
+            plan.frames[name] = {column: _input(binder, column, asked.where) for column in columns}
+        plan.wanted[name] = asked
+    except Absent:
+        if not asked.optional:
+            raise
+        binder.reader.uses, binder.reader.lists = before
+
+
+def _input(binder: Binder, name: str, where: str) -> Source | None:
+    """A column for a model or a join: as it was read, unless it is asked for by its role."""
+    if name == "position":
+        return None
+    if name in ("request", "item") and name in binder.roles:
+        return binder.role(name, "id")
+    column = binder.column(name)
+    if not column:
+        return binder.name(name, _kind(name), where)
+    ids = {binder.column(binder.roles[role]) for role in ID_ROLES if role in binder.roles}
+    # In text, the ids 1.1 and 1.10 would be one number.
+    inexact = column in ids and any(
+        f.textual and f.type_of(f.find(name) or column).is_float() for f in binder.files[:1]
+    )
+    return binder.reader.add(Use(column, "id" if inexact else "any"), binder.files)
+
+
+def _expect_events(binder: Binder, settings: LogSettings) -> None:
+    made = ["click"] * bool(settings.clicks)
+    if settings.conversions:
+        made += ["conversion", "conversion_value"]
+    for name in made:
+        if binder.column(name):
+            raise InputError(
+                f"{binder.files[0].name} has a column {name!r}, and the scenario names a file that "
+                "would give it another. Remove one of the two."
+            )
+        binder.made[name] = name
+    if settings.clicks:
+        binder.roles.setdefault("click", "click")
+
+
+def _expect_lists(binder: Binder, plan: Plan) -> None:
+    """A row of lists is a request, and the order of its lists is the order on the page."""
+    if not binder.reader.lists:
+        return
+    if "request" not in binder.roles:
+        binder.made["request"], binder.roles["request"] = "\0row", "request"
+    if "position" not in binder.roles and "click" in binder.roles:
+        binder.made["position"], binder.roles["position"] = INDEX, "position"
+        plan.notes.append("The log has no positions, so each list is taken as shown, in its order.")
+
+
+def _check_lists(plan: Plan) -> None:
+    lists = plan.reader.lists
+    for role in ("item", "position", "click") if lists else ():
+        source = plan.roles.get(role)
+        if source is None and role != "item":
+            continue
+        read = (
+            {use.column for use in uses_of(source) if use in plan.reader.uses} if source else {""}
+        )
+        if read and not read & lists:
+            raise InputError(
+                f"Column {min(lists)!r} holds a list on each row, but the log's {role} does not. "
+                'Give it as a list too, or as an expression such as click = "item == clicked".'
+            )
+
+
+def _check_roles(binder: Binder, needs_clicks: bool) -> None:
+    roles, file = binder.roles, binder.files[0]
+    needed = ["item"] * ("request" in roles) + ["click"] * (needs_clicks or "position" in roles)
+    if missing := [role for role in needed if role not in roles]:
+        mapping = ", ".join(f'{role} = "..."' for role in missing)
+        raise InputError(
+            f"{file.name} has no column {' or '.join(map(repr, missing))}. "
+            f"{did_you_mean(missing[0], file.columns)} Name it with columns = {{ {mapping} }}."
+        )

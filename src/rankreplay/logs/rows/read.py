@@ -1,0 +1,100 @@
+"""From a slice of a file to checked rows, in a frame that can be moved about and grouped."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from rankreplay.logs.cells.ids import hash_ids
+from rankreplay.logs.cells.problems import Problems
+from rankreplay.logs.files.file import Slice
+from rankreplay.logs.rows import checks
+from rankreplay.logs.rows.formula import Source, evaluate, subject_of, uses_of
+from rankreplay.logs.rows.plan import Plan
+from rankreplay.logs.rows.reader import INDEX, ROW, Use
+from rankreplay.logs.rows.tally import Tally
+from rankreplay.scenario.log import NUMBER_ROLES
+
+BAD = "\0bad"
+RECENT = "\0recent"
+
+
+def read_rows(plan: Plan, slices: Sequence[Slice]) -> tuple[pl.DataFrame, Tally]:
+    """Columns: the request's hash, position, click, and the values of `stored(plan)` by name."""
+    tally = Tally()
+    return pl.concat([_read(plan, part, tally) for part in slices], rechunk=False), tally
+
+
+def stored(plan: Plan) -> set[Use]:
+    """What travels with a row. Expressions over it are computed once the row has its batch."""
+    roles = [source for role, source in plan.roles.items() if role in (*NUMBER_ROLES, "item")]
+    return plan.carried | {use for source in roles for use in uses_of(source)}
+
+
+def _read(plan: Plan, part: Slice, tally: Tally) -> pl.DataFrame:
+    found: list[Problems] = []
+    written = _kept(plan, part, tally, found)
+    found.append(problems := Problems(written[ROW]))
+    rows = written.height
+    values = plan.reader.convert(written, plan.reader.uses, part.file, problems)
+    values |= {Use(name, "number").name: written[name] for name in (ROW, INDEX) if name in written}
+
+    def role(name: str) -> tuple[pl.Series, str]:
+        return evaluate(plan.roles[name], values, rows), subject_of(plan.roles[name])
+
+    columns: dict[str, np.ndarray | pl.Series] = {ROW: written[ROW]}
+    for name in {"request", "item"} & set(plan.roles):
+        ids, subject = role(name)
+        if ids.null_count():
+            problems.flag(ids.is_null(), subject, None, "is empty", f"Every row needs its {name}.")
+    columns["request"] = hash_ids(role("request")[0] if plan.grouped else written[ROW])
+    if "user" in plan.roles:
+        user = role("user")[0]
+        columns["user"] = np.where(user.is_null().to_numpy(), columns["request"], hash_ids(user))
+    for number, source in enumerate(plan.key.values()):
+        if source != plan.roles.get("item"):
+            columns[f"key {number}"] = hash_ids(evaluate(source, values, rows))
+
+    position = np.full(rows, plan.all_shown, np.int16)
+    if "position" in plan.roles:
+        position = checks.positions(*role("position"), plan.settings, problems)
+    shown = position > 0
+    recent = np.zeros(rows, bool)
+    for events in plan.events:
+        recent |= events.join(values, shown, problems, tally)
+    click = np.zeros(rows, np.uint8)
+    if "click" in plan.roles:
+        counts = checks.as_array(role("impressions")[0]) if "impressions" in plan.roles else None
+        click = checks.clicks(*role("click"), shown, counts, problems)
+    for name in NUMBER_ROLES:
+        if name in plan.roles:
+            implicit = name not in plan.settings.columns
+            checks.check_role(name, *role(name), shown, click, problems, implicit)
+
+    tally.problems += [problem for some in found for problem in some.found]
+    # A row whose filter could not be read was kept, so it is flagged again above.
+    columns |= {"position": position, "click": click, BAD: problems.bad, RECENT: recent}
+    columns |= {use.name: values[use.name] for use in sorted(stored(plan))}
+    return pl.DataFrame(columns)
+
+
+def _kept(plan: Plan, part: Slice, tally: Tally, found: list[Problems]) -> pl.DataFrame:
+    written = plan.reader.written(part, found)
+    if plan.reader.lists:
+        uneven = int(found[0].bad.sum())
+        tally.left_out["bad requests"] += uneven
+        tally.left_out["requests with no candidates"] += (
+            part.rows - uneven - written[ROW].n_unique()
+        )
+    for reason, source in plan.filters.items():
+        keep = _passes(plan, source, written, part)
+        tally.left_out[reason] += int(written.height - keep.sum())
+        written = written.filter(keep)
+    return written
+
+
+def _passes(plan: Plan, source: Source, written: pl.DataFrame, part: Slice) -> np.ndarray:
+    unreadable = Problems(written[ROW])
+    values = plan.reader.convert(written, uses_of(source), part.file, unreadable)
+    truth = checks.as_array(evaluate(source, values, written.height))
+    return (truth > 0) | (truth < 0) | unreadable.bad

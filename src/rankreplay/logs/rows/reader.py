@@ -1,0 +1,201 @@
+"""Read the columns in use from any slice of a table, in types that agree across its files."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import polars as pl
+
+from rankreplay.base.errors import InputError, did_you_mean
+from rankreplay.logs.cells import times
+from rankreplay.logs.cells.ids import as_text
+from rankreplay.logs.cells.numbers import as_numbers, as_type, common_type, type_of, unread
+from rankreplay.logs.cells.problems import Problems
+from rankreplay.logs.files.file import File, Slice, named
+from rankreplay.scenario.expressions import Kind
+from rankreplay.scenario.log import FileSettings
+
+Answer = TypeVar("Answer")
+
+ROW = "\0row"  # The row's number in the whole log, from 0.
+INDEX = "\0index"  # A candidate's place in its lists, from 1.
+_NO_ID = ["", "NULL", "\\N"]
+
+
+class Use(NamedTuple):
+    """A column, and what it is taken for."""
+
+    column: str
+    kind: Kind
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}:{self.column}"
+
+
+class Learned(Exception):
+    """A slice showed something about a column that changes how all of it is read."""
+
+
+@dataclass
+class Reader:
+    settings: FileSettings
+    uses: dict[Use, pl.DataType] = field(default_factory=dict)
+    lists: set[str] = field(default_factory=set)
+    day_first: dict[str, bool] = field(default_factory=dict)
+
+    def add(self, use: Use, files: list[File]) -> Use:
+        """Plan to read a column, which every file must have."""
+        if use in self.uses:
+            return use
+        owns = [(file, file.find(use.column)) for file in files]
+        for file, own in owns:
+            if own is None:
+                other = next(file.name for file, own in owns if own is not None)
+                raise InputError(
+                    f"The files' columns disagree: {other} has {use.column!r}, and {file.name} "
+                    f"does not. {did_you_mean(use.column, file.columns)}"
+                )
+        found = [(file, own) for file, own in owns if own is not None]
+        shapes = {file.is_list(own): file.name for file, own in found}
+        if len(shapes) > 1:
+            raise InputError(
+                f"The files' columns disagree: {use.column!r} holds lists in {shapes[True]}, and "
+                f"single values in {shapes[False]}."
+            )
+        self.lists |= {use.column} if True in shapes else set()
+        self.uses[use] = _type_for(use, found)
+        return use
+
+    def written(self, part: Slice, problems: list[Problems]) -> pl.DataFrame:
+        """The cells in use, as written, with a row for each entry of the lists."""
+        own = {part.file.find(use.column) or "": use.column for use in self.uses}
+        exact = {use.column for use, dtype in self.uses.items() if use.kind != "number"}
+        numbers = [name for name, column in own.items() if column not in exact]
+        frame = part.read(list(own), numbers).rename(own)
+        frame = frame.with_columns(pl.Series(ROW, np.arange(part.first, part.first + part.rows)))
+        return self._exploded(frame, problems) if self.lists else frame
+
+    def convert(
+        self, written: pl.DataFrame, uses: Iterable[Use], file: File, problems: Problems
+    ) -> dict[str, pl.Series]:
+        """The values for these uses, by their names."""
+        values, learned = {}, {}
+        for use in uses:
+            cells = written[use.column]
+            if isinstance(cells.dtype, pl.Categorical | pl.Enum):
+                cells = cells.cast(pl.String)
+            if use.kind == "time" or (use.kind == "number" and cells.dtype.is_temporal()):
+                values[use.name] = self._times(cells, file, problems)
+            elif use.kind == "number":
+                values[use.name] = _numbers(cells, file, problems)
+            elif (typed := self._typed(cells, use, file, problems)) is not None:
+                values[use.name] = typed
+            else:
+                wider = common_type({self.uses[use], type_of(cells, file.decimal)})
+                empty = self.uses[use] == pl.Int64 and wider == pl.Int64
+                learned[use] = pl.String() if empty or wider == self.uses[use] else wider
+        if learned:
+            raise Learned(learned, {})
+        return values
+
+    def learning(self, read: Callable[[], Answer]) -> Answer:
+        """Read, and start again whenever a late cell shows that the first ones misled."""
+        while True:
+            try:
+                return read()
+            except Learned as lesson:
+                self.uses |= lesson.args[0]
+                self.day_first |= lesson.args[1]
+
+    def _typed(
+        self, cells: pl.Series, use: Use, file: File, problems: Problems
+    ) -> pl.Series | None:
+        dtype = self.uses[use]
+        if use.kind == "id" and cells.dtype.is_float():
+            problems.flag(
+                cells.abs().fill_nan(None) > (2**53 if cells.dtype == pl.Float64 else 2**24),
+                f"column {use.column!r}",
+                cells,
+                "is an id that was stored as a float, which has lost its last digits",
+                "Export ids as integers or text.",
+            )
+        if cells.dtype != pl.String:
+            return as_text(cells) if dtype == pl.String else cells.cast(dtype)
+        if not file.is_text(file.find(use.column) or ""):
+            return cells
+        if dtype != pl.String:
+            typed = as_type(cells, pl.Int64() if dtype.is_integer() else dtype, file.decimal)
+            return None if typed is None else typed.cast(dtype)
+        empty = (cells == _NO_ID[0]) | (cells == _NO_ID[1]) | (cells == _NO_ID[2])
+        return cells.set(empty.fill_null(False), None) if empty.any() else cells
+
+    def _times(self, cells: pl.Series, file: File, problems: Problems) -> pl.Series:
+        subject, settings = f"column {cells.name!r}", self.settings
+        seconds = times.as_seconds(cells, settings, file.decimal, self.day_first.get(cells.name))
+        lost = unread(cells, seconds)
+        if not (settings.date_format or settings.time_unit) and times.could_be_dates(cells):
+            fix = 'Set date_format, such as "%Y%m%d", or time_unit = "s".'
+            problems.flag(cells.is_not_null(), subject, cells, "could be a date or a count", fix)
+        open_order = not settings.date_format and cells.name not in self.day_first
+        if lost is not None and cells.dtype == pl.String and open_order:
+            if (day_first := times.day_comes_first(cells)) is not None:
+                raise Learned({}, {cells.name: day_first})
+            either = lost & cells.str.contains(times.EITHER_ORDER)
+            fix = 'Say which, as in date_format = "%d/%m/%Y %H:%M".'
+            problems.flag(either, subject, cells, "could start with the day or the month", fix)
+        fix = 'Write it like 2026-01-31 12:00:00, or set date_format, as in "%d/%m/%Y %H:%M".'
+        problems.flag(lost, subject, cells, "is not a time", fix)
+        return seconds
+
+    def _exploded(self, frame: pl.DataFrame, problems: list[Problems]) -> pl.DataFrame:
+        lists = sorted(self.lists)
+        frame = frame.with_columns(
+            frame[name].arr.to_list() for name in lists if frame[name].dtype == pl.Array
+        )
+        sizes = [frame[name].list.len().fill_null(0) for name in lists]
+        problems.append(uneven := Problems(frame[ROW]))
+        for name, size in zip(lists[1:], sizes[1:], strict=True):
+            what = f"entries are in this list, and column {lists[0]!r} has another number"
+            fix = "Give each list one entry for each candidate."
+            uneven.flag(size != sizes[0], f"column {name!r}", size, what, fix)
+        frame = frame.with_columns(sizes[0].alias(INDEX)).filter(
+            ~uneven.bad & (sizes[0] > 0).to_numpy()
+        )
+        frame = frame.with_columns(pl.int_ranges(1, pl.col(INDEX) + 1).alias(INDEX))
+        return frame.explode(named([*lists, INDEX]))
+
+
+def _numbers(cells: pl.Series, file: File, problems: Problems) -> pl.Series:
+    numbers = as_numbers(cells, file.decimal)
+    if (lost := unread(cells, numbers)) is not None:
+        marks = cells.filter(lost).cast(pl.String).str.contains(r"\d[.,]\d").any()
+        fix = (
+            'Remove any thousands separator, or set decimal = "," or ".".'
+            if marks
+            else "Correct it."
+        )
+        problems.flag(lost, f"column {cells.name!r}", cells, "is not a number", fix)
+    return numbers
+
+
+def _type_for(use: Use, found: list[tuple[File, str]]) -> pl.DataType:
+    stored = {file.type_of(own) for file, own in found if not file.is_text(own)}
+    odd = [
+        t
+        for t in stored
+        if t.is_nested() or t == pl.Object or (t == pl.Binary and use.kind in ("number", "time"))
+    ]
+    if odd:
+        raise InputError(
+            f"Column {use.column!r} holds {odd[0]}, not plain values. Flatten it first."
+        )
+    if use.kind in ("number", "time"):
+        return pl.Float64()
+    texts = [(file, own) for file, own in found if file.is_text(own)]
+    if use.kind == "id":
+        dtype = common_type(stored)
+        return dtype if dtype.is_integer() and not texts else pl.String()
+    dtype = common_type(stored | {file.type_of(own) for file, own in texts[:20]})
+    return pl.Float64() if texts and dtype.is_float() else dtype

@@ -1,0 +1,25 @@
+"""What reading found. Tallies add up across slices and batches."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from rankreplay.logs.cells.problems import Problem, merged
+
+
+@dataclass
+class Tally:
+    counts: Counter[str] = field(default_factory=Counter)  # Rows, requests, shown rows and clicks.
+    left_out: Counter[str] = field(default_factory=Counter)
+    deepest: int = 0
+    problems: list[Problem] = field(default_factory=list)
+    matched: dict[str, list[np.ndarray]] = field(default_factory=dict)  # See `Events.join`.
+
+    def add(self, other: "Tally") -> None:
+        self.counts.update(other.counts)
+        self.left_out.update(other.left_out)
+        self.deepest = max(self.deepest, other.deepest)
+        self.problems = merged([*self.problems, *other.problems])
+        for name, matched in other.matched.items():
+            self.matched.setdefault(name, []).extend(matched)

@@ -1,0 +1,27 @@
+"""How a study asks for a number on each row."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+import numpy as np
+import polars as pl
+
+
+class Computed(Protocol):
+    """A model, or a join on ids. It may name request, item and position by their roles."""
+
+    @property
+    def columns(self) -> Sequence[str]: ...
+
+    def __call__(self, frame: pl.DataFrame, /) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class Wanted:
+    where: str  # For messages: "policies.new.score".
+    source: str | float | Computed
+    rule: Literal["finite", "non_negative", "probability", "any"] = "finite"
+    shown_only: bool = False  # It may be empty on rows that were not shown.
+    optional: bool = False  # It is left out if the log lacks its columns.
+    constants: Mapping[str, float] = field(default_factory=dict)

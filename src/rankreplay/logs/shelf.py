@@ -1,0 +1,76 @@
+"""Keep things in memory up to a budget, and in a temporary file past it."""
+
+import mmap
+import pickle
+import tempfile
+import threading
+from dataclasses import dataclass
+from typing import IO, Any
+
+from rankreplay.base.errors import InputError
+
+
+@dataclass(eq=False)
+class Ticket:
+    """A thing in memory and its size, or else the spans of the file that hold it."""
+
+    thing: Any = None
+    size: int = 0
+    spans: tuple[tuple[int, int], ...] = ()
+
+
+class Shelf:
+    """The file has no name, so the system removes it however the process ends."""
+
+    def __init__(self, budget: int) -> None:
+        self._room = budget
+        self._file: IO[bytes] | None = None
+        self._lock = threading.Lock()
+
+    def put(self, thing: Any, size: int) -> Ticket:
+        with self._lock:
+            if size <= self._room:
+                self._room -= size
+                return Ticket(thing, size)
+        arrays: list[pickle.PickleBuffer] = []
+        head = pickle.dumps(thing, protocol=5, buffer_callback=arrays.append)
+        try:
+            with self._lock:
+                return Ticket(spans=self._write([head, *(array.raw() for array in arrays)]))
+        except OSError as error:
+            raise InputError(
+                f"The log does not fit in memory, and writing to {tempfile.gettempdir()} failed: "
+                f"{error.strerror}. Free some space, or set TMPDIR to a larger disk."
+            ) from error
+
+    def get(self, ticket: Ticket) -> Any:
+        if not ticket.spans:
+            return ticket.thing
+        assert self._file
+        first, last = ticket.spans[0][0], ticket.spans[-1][1]
+        first -= first % mmap.ALLOCATIONGRANULARITY
+        mapped = mmap.mmap(self._file.fileno(), last - first, access=mmap.ACCESS_READ, offset=first)
+        head, *arrays = (memoryview(mapped)[a - first : b - first] for a, b in ticket.spans)
+        return pickle.loads(head, buffers=arrays)
+
+    def take(self, ticket: Ticket) -> Any:
+        """Get a thing for the last time, which frees its room."""
+        thing = self.get(ticket)
+        with self._lock:
+            self._room += ticket.size
+            ticket.thing, ticket.size = None, 0
+        return thing
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def _write(self, parts: list[Any]) -> tuple[tuple[int, int], ...]:
+        self._file = self._file or tempfile.TemporaryFile(prefix="rankreplay-")  # noqa: SIM115
+        spans = []
+        for part in parts:
+            self._file.write(bytes(-self._file.tell() % 64))  # Kernels need aligned arrays.
+            start = self._file.tell()
+            spans.append((start, start + self._file.write(part)))
+        self._file.flush()
+        return tuple(spans)

@@ -1,0 +1,49 @@
+"""Small side tables, read as tolerantly as a log, and a look at a log's columns."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from rankreplay.logs.files.file import File
+from rankreplay.logs.files.find import open_files
+from rankreplay.logs.rows.reader import Reader, Use
+from rankreplay.logs.rows.whole import read_whole
+from rankreplay.scenario.log import FileSettings
+
+
+def read_table(
+    source: Any,
+    ids: Sequence[str] = (),
+    *,
+    header: bool = True,
+    settings: FileSettings | None = None,
+) -> pl.DataFrame:
+    """All of a table, from a path or a frame.
+
+    Columns in `ids` stay exact, and get those names whatever the file's case. Without a header,
+    the columns are column_1, column_2 and so on.
+    """
+    settings = settings or FileSettings()
+    files = open_files(settings, source, header)
+    exact = {files[0].find(name): name for name in ids}
+    reader = Reader(settings)
+    names = {
+        reader.add(Use(column, "id" if column in exact else "any"), files).name: exact.get(
+            column, column
+        )
+        for column in files[0].columns
+        if _is_plain(files[0], column)
+    }
+    return read_whole(files, reader).rename(names)
+
+
+def columns_of(settings: FileSettings, frame: Any = None) -> dict[str, pl.DataType]:
+    """The columns of a log's first file. The types in a text file are told from its first rows."""
+    file = open_files(settings, frame)[0]
+    return {column: file.type_of(column) for column in file.columns}
+
+
+def _is_plain(file: File, column: str) -> bool:
+    dtype = file.schema.get(column, pl.String())
+    return file.is_list(column) or not (dtype.is_nested() or dtype == pl.Object)
