@@ -1,6 +1,6 @@
 """What one policy does with one outcome on one batch, and the sums that estimators read from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,19 +24,39 @@ class Evidence:
     # for clicks, the new price for revenue, and that over `impressions` for an aggregated row.
     ceiling: np.ndarray | float = 1.0
     floor: float = 0.0
+    # Per request, times sampling weights: how many rows the policy shows, where that may differ
+    # from the log, and how many of those the logger is known never to show.
+    placed: np.ndarray | None = None
+    unexplored: np.ndarray | None = None
+
+    def as_logged(self) -> "Evidence":
+        """The same rows under the policy that the log shows."""
+        direct = self.predicted
+        if direct is not None:
+            direct = per_request(direct * _column(self.row_weight, 1.0), self.starts)
+        ones = np.ones(self.reward.size)
+        return replace(self, weight=ones, direct=direct, placed=None, unexplored=None)
+
+
+def per_request(values: np.ndarray, starts: np.ndarray | None) -> np.ndarray:
+    """The sum of each request's rows."""
+    if starts is None:
+        return values
+    requests = starts.size - 1
+    return np.bincount(np.repeat(np.arange(requests), np.diff(starts)), values, requests)
 
 
 def totals_of(evidence: Evidence) -> Totals:
     """With weights w, rewards r and predictions q, and each row counted `row_weight` times:
 
-    requests, rows    the two counts
+    requests, rows    the two counts; `placed` takes the place of rows where it is given
     weight            sum of w; `weight_squared` likewise
     iw                sum of w * r
     residual          sum of w * (r - q), where there are predictions
     direct            sum of the model's outcomes, where there are any
     """
     e = evidence
-    sums, (weight, iw, iw_setback, residual, residual_setback, request, top_row) = _accumulate(
+    sums, (weight, iw, iw_setback, residual, residual_setback, request, largest) = _accumulate(
         frozen(np.empty(0) if e.starts is None else e.starts, np.int64),
         frozen(e.bucket, np.int32),
         _column(e.request_weight, 1.0),
@@ -50,14 +70,15 @@ def totals_of(evidence: Evidence) -> Totals:
     names = ("requests", "rows", "weight", "weight_squared", "iw", "residual")
     totals = Totals(
         dict(zip(names, sums.T.copy(), strict=True)),
-        {"weight": weight, "iw": iw, "residual": residual, "top_row": top_row},
+        {"weight": weight, "iw": iw, "residual": residual, "largest_weight": largest},
         {"weight": weight, "iw": -iw_setback, "residual": -residual_setback}
         | {"requests": request, "rows": request},
     )
     if e.predicted is None:
         del totals.sums["residual"]
-    if e.direct is not None:
-        totals.sums["direct"] = sum_by_bucket(e.direct, None, e.bucket)
+    for name, values in (("direct", e.direct), ("rows", e.placed), ("unexplored", e.unexplored)):
+        if values is not None:
+            totals.sums[name] = sum_by_bucket(values, None, e.bucket)
     return totals
 
 
@@ -84,7 +105,7 @@ def _accumulate(
     floor: float,
 ) -> tuple[np.ndarray, tuple[float, ...]]:
     sums = np.zeros((BUCKETS, 6))
-    heaviest = best = worst = best_residual = worst_residual = top_request = top_row = 0.0
+    heaviest = best = worst = best_residual = worst_residual = top_request = largest = 0.0
     for request in range(bucket.size):
         first, last = request, request + 1
         if starts.size:
@@ -99,11 +120,11 @@ def _accumulate(
             rewards += w * reward[row]
             residuals += w * (reward[row] - q)
             heaviest = max(heaviest, w)
-            best = max(best, w * top)
-            worst = max(worst, -w * floor)
+            best = max(best, w * top, w * floor)  # A pseudo-inverse weight may be negative.
+            worst = max(worst, -w * floor, -w * top)
             best_residual = max(best_residual, w * (top - q))
             worst_residual = max(worst_residual, w * (q - floor))
-            top_row = max(top_row, abs(w * reward[row]))
+            largest = max(largest, weight[row])
         b = bucket[request]
         top_request = max(top_request, _at(request_weight, request))
         sums[b, 0] += _at(request_weight, request)
@@ -112,4 +133,4 @@ def _accumulate(
         sums[b, 3] += squares
         sums[b, 4] += rewards
         sums[b, 5] += residuals
-    return sums, (heaviest, best, worst, best_residual, worst_residual, top_request, top_row)
+    return sums, (heaviest, best, worst, best_residual, worst_residual, top_request, largest)

@@ -8,7 +8,7 @@ taken to signed terms by matching three cumulants. With plenty of data it is the
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from statistics import NormalDist
 
@@ -36,6 +36,14 @@ class Estimate:
 
     def as_dict(self) -> dict[str, float | None]:
         return asdict(self)
+
+    def covering(self, other: "Estimate") -> "Estimate":
+        """The same value and lift, with bounds that take in the other's too."""
+        bounds = {}
+        for name, outer in (("low", min), ("high", max), ("lift_low", min), ("lift_high", max)):
+            both = getattr(self, name), getattr(other, name)
+            bounds[name] = None if None in both else outer(both)
+        return replace(self, **bounds)
 
 
 @dataclass(frozen=True)

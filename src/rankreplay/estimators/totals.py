@@ -35,9 +35,9 @@ class Totals:
 
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(
-            _merged(self.sums, other.sums, np.add),
-            _merged(self.maxima, other.maxima, max),
-            _merged(self.setbacks, other.setbacks, lambda a, b: max(a, b, key=abs)),
+            merged(self.sums, other.sums, np.add),
+            merged(self.maxima, other.maxima, max),
+            merged(self.setbacks, other.setbacks, lambda a, b: max(a, b, key=abs)),
         )
 
     def __contains__(self, name: str) -> bool:
@@ -51,7 +51,7 @@ def merge(parts: Iterable[Totals]) -> Totals:
     return sum(parts, Totals())
 
 
-def _merged(
+def merged(
     first: Mapping[str, Value], second: Mapping[str, Value], join: Callable[[Value, Value], Value]
 ) -> dict[str, Value]:
     shared = {name: join(first[name], second[name]) for name in first if name in second}
