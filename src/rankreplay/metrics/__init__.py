@@ -1,0 +1,47 @@
+"""Offline metrics: pure functions of columns, and the same in two mergeable passes."""
+
+from rankreplay.metrics.functions import (
+    auc,
+    calibration_by_position,
+    calibration_by_quantile,
+    log_loss,
+    mae,
+    mrr,
+    mse,
+    ndcg,
+    nmse,
+    normalised_entropy,
+    partial_auc,
+    prediction_error,
+    request_auc,
+    rig,
+    top_slot_auc,
+)
+from rankreplay.metrics.shown import BUCKETS, Shown
+from rankreplay.metrics.streaming import Plan, Survey, survey, tally
+from rankreplay.metrics.totals import Tally
+
+__all__ = [
+    "BUCKETS",
+    "Plan",
+    "Shown",
+    "Survey",
+    "Tally",
+    "auc",
+    "calibration_by_position",
+    "calibration_by_quantile",
+    "log_loss",
+    "mae",
+    "mrr",
+    "mse",
+    "ndcg",
+    "nmse",
+    "normalised_entropy",
+    "partial_auc",
+    "prediction_error",
+    "request_auc",
+    "rig",
+    "survey",
+    "tally",
+    "top_slot_auc",
+]

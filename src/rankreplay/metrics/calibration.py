@@ -1,0 +1,94 @@
+"""Predicted against observed clicks, by score quantile and by position.
+
+Quantiles are finer at the low end, where over-prediction lets poor ads clear a threshold and
+hardly moves the AUC (Yi et al., KDD 2013).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rankreplay.base.jit import frozen, kernel
+from rankreplay.metrics.groups import finite, ratio
+from rankreplay.metrics.levels import Levels, Ruler
+from rankreplay.metrics.pointwise import prediction_error
+from rankreplay.metrics.shown import Outcomes
+
+QUANTILES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+_CAPACITY = 1 << 13
+
+Row = dict[str, Any]
+
+
+@kernel
+def _tabulate(
+    groups: np.ndarray, hits: np.ndarray, misses: np.ndarray, scores: np.ndarray, sums: np.ndarray
+) -> None:
+    for i in range(groups.size):
+        group, mass = np.uint32(groups[i]), hits[i] + misses[i]
+        sums[group, 0] += mass
+        sums[group, 1] += hits[i]
+        sums[group, 2] += mass * scores[i]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    sums: np.ndarray  # By group: impressions, clicks and predicted clicks.
+
+    @classmethod
+    def of(cls, groups: np.ndarray, outcomes: Outcomes, scores: np.ndarray) -> "Table":
+        sums = np.zeros((int(groups.max(initial=0)) + 1, 3))
+        hits, misses = frozen(outcomes.hits), frozen(outcomes.misses)
+        _tabulate(frozen(groups, np.int32), hits, misses, frozen(scores, np.float64), sums)
+        return cls(sums)
+
+    def __add__(self, other: "Table") -> "Table":
+        short, long = sorted((self.sums, other.sums), key=len)
+        sums = long.copy()
+        sums[: len(short)] += short
+        return Table(sums)
+
+    def by_position(self) -> list[Row]:
+        return [{"position": position, **row} for position, row in self._rows().items()]
+
+    def by_quantile(self) -> list[Row]:
+        """Each row names the shares of impressions that it really spans: ties are never split."""
+        reached = np.concatenate(([0.0], np.cumsum(self.sums[:, 0])))
+        shares = ratio(reached, reached[-1]).tolist()
+        return [{"from": shares[k], "to": shares[k + 1], **row} for k, row in self._rows().items()]
+
+    def _rows(self) -> dict[int, Row]:
+        return {
+            group: {
+                "impressions": impressions,
+                "clicks": clicks,
+                "mean_score": finite(predicted / impressions),
+                "ctr": clicks / impressions,
+                "prediction_error": finite(
+                    prediction_error({"predicted": predicted, "clicks": clicks})
+                ),
+            }
+            for group, (impressions, clicks, predicted) in enumerate(self.sums.tolist())
+            if impressions > 0
+        }
+
+
+def score_levels(outcomes: Outcomes, scores: np.ndarray) -> Levels:
+    """The distribution of all scores, finely enough to find its quantiles."""
+    return Levels.of(scores, None if outcomes.plain else outcomes.mass, _CAPACITY)
+
+
+class Bands:
+    """Splits scores at quantiles of their distribution."""
+
+    def __init__(self, scores: Levels, quantiles: Sequence[float] = QUANTILES) -> None:
+        middles = scores.share_below()[1::2]
+        firsts = np.unique(np.searchsorted(middles, quantiles))
+        self._ruler = Ruler(scores.values[firsts[firsts < middles.size]], scores.cleared)
+
+    def table(self, outcomes: Outcomes, scores: np.ndarray) -> Table:
+        by_cell = Table.of(self._ruler.locate(scores), outcomes, scores).sums
+        # A band is a cut's own cell and the gap above it.
+        return Table(np.add.reduceat(by_cell, [0, *range(1, len(by_cell), 2)]))

@@ -1,0 +1,31 @@
+"""Sums by group, which every table of metrics is made of."""
+
+import numpy as np
+
+from rankreplay.base.jit import frozen, kernel
+
+
+@kernel
+def _add(totals: np.ndarray, groups: np.ndarray, values: np.ndarray) -> None:
+    for i in range(groups.size):
+        totals[np.uint32(groups[i])] += values[i]
+
+
+def add_by_group(totals: np.ndarray, groups: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Add each value to its group's total, in place."""
+    _add(totals, frozen(groups, np.int32), frozen(values, np.float64))
+    return totals
+
+
+def sum_by_group(groups: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
+    return add_by_group(np.zeros(size), groups, values)
+
+
+def ratio(top: np.ndarray | float, bottom: np.ndarray | float) -> np.ndarray:
+    """NaN, not infinity or a warning, where the divisor is not positive."""
+    return top / np.where(np.greater(bottom, 0), bottom, np.nan)
+
+
+def finite(value: np.ndarray | float) -> float | None:
+    """A number as JSON can hold it."""
+    return float(value) if np.isfinite(value) else None

@@ -1,0 +1,130 @@
+"""Metrics that read each score as the chance of a click. Each is a formula of a few sums."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from rankreplay.base.jit import frozen, kernel
+from rankreplay.metrics.groups import ratio
+from rankreplay.metrics.shown import Outcomes
+
+CLIP = float(np.finfo(np.float64).eps)
+"""Log loss holds scores this far inside [0, 1], whatever type they came in."""
+
+Sums = Mapping[str, Any]  # Each is a number, or an array of them.
+
+
+@kernel
+def _errors(
+    starts: np.ndarray,
+    groups: np.ndarray,
+    hits: np.ndarray,
+    misses: np.ndarray,
+    scores: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    for run in range(groups.size):
+        clicks = impressions = predicted = squared = absolute = 0.0
+        for i in range(np.uint64(starts[run]), np.uint64(starts[run + 1])):
+            hit, miss, score = hits[i], misses[i], scores[i]
+            clicks += hit
+            impressions += hit + miss
+            predicted += (hit + miss) * score
+            squared += hit * (1 - score) ** 2 + miss * score**2
+            absolute += hit * abs(1 - score) + miss * abs(score)
+        group = np.uint64(groups[run])
+        sums[group, 0] += clicks
+        sums[group, 1] += impressions
+        sums[group, 2] += predicted
+        sums[group, 3] += squared
+        sums[group, 4] += absolute
+
+
+@kernel
+def _log_loss(
+    starts: np.ndarray,
+    groups: np.ndarray,
+    hits: np.ndarray,
+    misses: np.ndarray,
+    scores: np.ndarray,
+    plain: bool,
+    sums: np.ndarray,
+) -> None:
+    # Plain rows multiply their likelihoods, and pay for a logarithm only before an underflow.
+    products = np.ones(sums.size)
+    for run in range(groups.size):
+        group = np.uint64(groups[run])
+        product, loss = products[group], 0.0
+        for i in range(np.uint64(starts[run]), np.uint64(starts[run + 1])):
+            if not 0.0 <= scores[i] <= 1.0:
+                loss = np.nan
+            chance = min(max(scores[i], CLIP), 1 - CLIP)
+            if plain:
+                product *= hits[i] * chance + misses[i] * (1 - chance)
+                if product < 1e-280:
+                    product, loss = 1.0, loss - np.log(product)
+            else:
+                if hits[i]:
+                    loss -= hits[i] * np.log(chance)
+                loss -= misses[i] * np.log(1 - chance)
+        products[group] = product
+        sums[group] += loss
+    for k in range(sums.size):
+        sums[k] -= np.log(products[k])
+
+
+def sums_by_group(
+    outcomes: Outcomes,
+    scores: np.ndarray,
+    starts: np.ndarray,
+    groups: np.ndarray,
+    size: int,
+    log_loss: bool = True,
+) -> dict[str, np.ndarray]:
+    """Rows `starts[r]` to `starts[r + 1]` count toward `groups[r]`, one of `size` groups."""
+    runs = frozen(starts, np.int64), frozen(groups, np.int32)
+    hits, misses, scores = (frozen(x, np.float64) for x in (outcomes.hits, outcomes.misses, scores))
+    table = np.zeros((size, 5))
+    _errors(*runs, hits, misses, scores, table)
+    names = ("clicks", "impressions", "predicted", "squared", "absolute")
+    sums = dict(zip(names, table.T, strict=True))
+    if log_loss:
+        sums["log_loss"] = np.zeros(size)
+        _log_loss(*runs, hits, misses, scores, outcomes.plain, sums["log_loss"])
+    return sums
+
+
+def _mean(sums: Sums, name: str) -> np.ndarray:
+    return ratio(sums[name], sums["impressions"])
+
+
+def entropy(ctr: Any) -> np.ndarray:
+    """The log loss of always predicting the CTR. NaN at 0 and 1, where nothing can beat it."""
+    ctr = np.where((ctr > 0) & (ctr < 1), ctr, np.nan)
+    return -ctr * np.log(ctr) - (1 - ctr) * np.log1p(-ctr)
+
+
+def normalised_entropy(sums: Sums, training_ctr: float | None = None) -> np.ndarray:
+    ctr = _mean(sums, "clicks") if training_ctr is None else training_ctr
+    return _mean(sums, "log_loss") / entropy(ctr)
+
+
+def prediction_error(sums: Sums) -> np.ndarray:
+    return ratio(sums["predicted"], sums["clicks"]) - 1
+
+
+def _nmse(sums: Sums) -> np.ndarray:
+    ctr = _mean(sums, "clicks")
+    return ratio(_mean(sums, "squared"), ctr * (1 - ctr))
+
+
+METRICS: dict[str, Callable[[Sums], np.ndarray]] = {
+    "log_loss": lambda sums: _mean(sums, "log_loss"),
+    "rig": lambda sums: 1 - normalised_entropy(sums),
+    "normalised_entropy": normalised_entropy,
+    "prediction_error": prediction_error,
+    "mse": lambda sums: _mean(sums, "squared"),
+    "nmse": _nmse,
+    "mae": lambda sums: _mean(sums, "absolute"),
+}

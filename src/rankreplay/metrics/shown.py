@@ -1,0 +1,112 @@
+"""The rows that metrics are computed on, with whatever does not depend on the score."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from rankreplay.metrics.listwise import Lists
+
+BUCKETS = 1024
+
+Value = TypeVar("Value")
+
+
+class cached(Generic[Value]):
+    """`functools.cached_property`, without the lock that makes threads queue on Python 3.11."""
+
+    def __init__(self, compute: Callable[[Any], Value]) -> None:
+        self._compute = compute
+        self.__doc__ = compute.__doc__
+
+    def __get__(self, instance: Any, owner: type) -> Value:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value = instance.__dict__[self._compute.__name__] = self._compute(instance)
+        return value
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """What became of each row. Weights and aggregated rows both turn into hits and misses."""
+
+    clicks: np.ndarray
+    weights: np.ndarray | None = None
+    impressions: np.ndarray | None = None
+
+    @property
+    def plain(self) -> bool:
+        """Whether each row is one impression of weight 1."""
+        return self.weights is None and self.impressions is None
+
+    @cached
+    def hits(self) -> np.ndarray:
+        """Weighted clicks."""
+        return self._weighted(self.clicks)
+
+    @cached
+    def misses(self) -> np.ndarray:
+        """Weighted impressions without a click."""
+        return self._weighted((1.0 if self.impressions is None else self.impressions) - self.clicks)
+
+    @cached
+    def mass(self) -> np.ndarray:
+        """Weighted impressions."""
+        ones = self.impressions is None
+        return self._weighted(np.ones(self.clicks.size) if ones else self.impressions)
+
+    @cached
+    def clicked(self) -> np.ndarray:
+        return np.flatnonzero((self.clicks if self.weights is None else self.hits) > 0)
+
+    def take(self, rows: np.ndarray | slice) -> "Outcomes":
+        return Outcomes(
+            clicks=self.clicks[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            impressions=None if self.impressions is None else self.impressions[rows],
+        )
+
+    def by_request(self, starts: np.ndarray, depth: int | None = None) -> Lists:
+        """The requests that have an order to judge. `depth` is where NDCG stops."""
+        requests, rows, sizes = Lists.choose(starts, self.clicked)
+        part = self.take(rows)
+        gains = part.clicks.astype(np.float64)
+        if part.impressions is not None:
+            gains /= np.where(part.impressions > 0, part.impressions, 1.0)
+        return Lists(requests, rows, sizes, gains, part.hits, part.misses, part.mass, depth)
+
+    def _weighted(self, counts: Any) -> np.ndarray:
+        return np.asarray(counts if self.weights is None else counts * self.weights, np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Shown:
+    """The shown rows of a batch of whole requests. One of these serves every score."""
+
+    starts: np.ndarray  # Request `r` holds rows `starts[r]` to `starts[r + 1]`, which may be none.
+    bucket: np.ndarray  # Per request, below BUCKETS: the unit of resampling.
+    clicks: np.ndarray
+    position: np.ndarray  # From 1.
+    weights: np.ndarray | None = None
+    impressions: np.ndarray | None = None
+
+    @cached
+    def outcomes(self) -> Outcomes:
+        return Outcomes(clicks=self.clicks, weights=self.weights, impressions=self.impressions)
+
+    @cached
+    def top_rows(self) -> np.ndarray:
+        return np.flatnonzero(self.position == 1)
+
+    @cached
+    def top(self) -> Outcomes:
+        return self.outcomes.take(self.top_rows)
+
+    @cached
+    def lists(self) -> Lists:
+        return self.outcomes.by_request(self.starts)
+
+    @cached
+    def row_bucket(self) -> np.ndarray:
+        return np.repeat(self.bucket.astype(np.int32), np.diff(self.starts))
