@@ -1,6 +1,5 @@
 """A Dask cluster: workers read their own files, keep their batches, and shuffle with Dask."""
 
-import io
 import logging
 import pickle
 import warnings
@@ -10,13 +9,12 @@ from contextlib import ExitStack, contextmanager
 from operator import itemgetter
 from typing import Any
 
-import polars as pl
-
 from rankreplay.base.batch import Batch
 from rankreplay.base.errors import InputError
 from rankreplay.base.workers import cores, in_parallel
 from rankreplay.logs.batches.build import Packed
 from rankreplay.logs.batches.store import Answer, Report, Split, on_batch
+from rankreplay.logs.rows.rows import Rows
 from rankreplay.logs.rows.tally import Tally
 
 CONNECT_SECONDS = 15
@@ -92,7 +90,9 @@ class ClusterStore:
         with dask.config.set({"dataframe.convert-string": False}), self._client.as_current():
             table = dask.dataframe.from_delayed(parcels, meta=_parcels(([], tally), 0))
             dealt = table.set_index("part", divisions=[*range(parts), parts - 1])
-            return self._client.compute([dask.delayed(_frames)(own) for own in dealt.to_delayed()])
+            return self._client.compute(
+                [dask.delayed(_unpacked)(own) for own in dealt.to_delayed()]
+            )
 
     def map(self, work: Callable[[Batch], Answer]) -> Iterator[Answer]:
         sent = self._send(work)
@@ -113,10 +113,10 @@ class ClusterStore:
 
     def _send(self, thing: Any) -> Any:
         """Send it once, as a task: scattered data would be lost with its worker."""
-        import cloudpickle
+        from distributed.protocol.pickle import dumps
 
         with warnings.catch_warnings(action="ignore"):  # About the size of the graph.
-            return self._client.submit(pickle.loads, cloudpickle.dumps(thing), pure=False)
+            return self._client.submit(pickle.loads, dumps(thing), pure=False)
 
     def _gather(self, work: Callable[[Any], Answer], pieces: list[Any]) -> Iterator[Answer]:
         threads = sum(self._client.nthreads().values())
@@ -136,13 +136,13 @@ def _apply(task: tuple[Callable[[Batch], Answer], tuple[Packed, Any]]) -> Answer
     return on_batch(work, packed)
 
 
-def _parcels(split: tuple[list[pl.DataFrame], Tally], piece: int) -> Any:
-    """Frames cross the shuffle as Arrow bytes, which keeps their types exact."""
+def _parcels(split: tuple[list[Rows], Tally], piece: int) -> Any:
+    """Rows cross the shuffle as bytes, which keeps their types exact."""
     import pandas
 
-    rows = pandas.Series([frame.write_ipc(None).getvalue() for frame in split[0]], dtype=object)
+    rows = pandas.Series([pickle.dumps(own) for own in split[0]], dtype=object)
     return pandas.DataFrame({"part": pandas.RangeIndex(len(rows)), "piece": piece, "rows": rows})
 
 
-def _frames(parcels: Any) -> list[pl.DataFrame]:
-    return [pl.read_ipc(io.BytesIO(rows)) for rows in parcels.sort_values("piece")["rows"]]
+def _unpacked(parcels: Any) -> list[Rows]:
+    return [pickle.loads(rows) for rows in parcels.sort_values("piece")["rows"]]

@@ -5,6 +5,8 @@ from concurrent.futures import Executor
 from contextlib import closing
 from typing import Any, Self
 
+import numpy as np
+
 from rankreplay.base.batch import Batch, concat
 from rankreplay.base.errors import InputError
 from rankreplay.logs.batches import partition
@@ -69,10 +71,15 @@ def open_log(
     key: Sequence[str] | None = None,
     needs_clicks: bool = True,
     executor: Executor | None = None,
+    id_labels: bool = True,
 ) -> Log:
-    """Read and check a log. `frame`, which may also be a path, stands in for the settings' path."""
+    """Read and check a log. `frame`, which may also be a path, stands in for the settings' path.
+
+    Without `id_labels`, request and item are labels only if `labels` names them. That saves much
+    time and memory where the ids are text.
+    """
     files = open_files(settings, frame)
-    plan = make_plan(settings, files, wanted, labels, key, needs_clicks)
+    plan = make_plan(settings, files, wanted, labels, key, needs_clicks, id_labels)
     store = ClusterStore(executor) if isinstance(executor, Cluster) else LocalStore(executor)
     try:
         return Log(files, plan, store, _fill(store, plan, files, executor))
@@ -87,6 +94,9 @@ def _fill(store: Store, plan: Plan, files: list[File], executor: Executor | None
         slices = cut_all(files, rows, shelf, executor)
         if not slices:
             raise InputError(f"The log is empty: {files[0].name} has no rows.")
+        plan.reader.row_type = np.min_scalar_type(
+            max(slices[-1].first + slices[-1].rows, 1 << 16)
+        ).type
         tally = plan.reader.learning(lambda: partition.fill(store, plan, slices, rows))
     lines = lines_about(tally.problems, slices)
     if lines and not (plan.settings.drop_bad_requests and len(store)):

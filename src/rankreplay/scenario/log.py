@@ -28,7 +28,7 @@ class FileSettings(Section):
     """The kind of file. By default its content decides."""
     names: list[str] | None = None
     """The column names of a text file that has no header."""
-    separator: str | None = Field(None, pattern=r"^[\x01-\x09\x20\x21\x23-\x7e]$")
+    separator: str | None = Field(default=None, pattern=r"^[\x01-\x09\x20\x21\x23-\x7e]$")
     """The character between the cells of a text file."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark of a text file."""
@@ -65,11 +65,11 @@ class EventSettings(FileSettings):
 
     path: str | list[str]
     """A file, glob, folder or object-store URL, or a list of them."""
-    on: list[str] | None = Field(None, min_length=1)
+    on: list[str] | None = Field(default=None, min_length=1)
     """The roles or columns that tie an event to its row. By default, request and item."""
     columns: dict[str, str] = Field(default={})
     """This file's own names for those in `on`, for `time`, and for a conversion's `value`."""
-    window: float | None = Field(None, gt=0)
+    window: float | None = Field(default=None, gt=0)
     """How long after its request an event counts: seconds, or text such as "30m" or "7d"."""
     until: float | datetime | date | None = None
     """When this file was cut off. For conversions, the default is the time of the last one."""

@@ -10,13 +10,12 @@ from rankreplay.base.errors import InputError
 from rankreplay.base.hashing import combine, factorize
 from rankreplay.base.jit import frozen
 from rankreplay.logs.batches.grouping import SAME_ITEM, SAME_SLOT, repeats
-from rankreplay.logs.cells.ids import hash_ids
 from rankreplay.logs.cells.problems import Problems
 from rankreplay.logs.rows.checks import as_array, check_range
 from rankreplay.logs.rows.formula import Values, evaluate, frame_of, subject_of
 from rankreplay.logs.rows.plan import Plan
-from rankreplay.logs.rows.read import BAD, RECENT
-from rankreplay.logs.rows.reader import ROW, Use
+from rankreplay.logs.rows.reader import Use
+from rankreplay.logs.rows.rows import BAD, RECENT, Rows, size_of
 from rankreplay.logs.rows.tally import Tally
 from rankreplay.scenario.log import NUMBER_ROLES
 
@@ -51,23 +50,19 @@ class Packed:
         arrays = [
             part for part in (*parts, *self.batch.numbers.values()) if isinstance(part, np.ndarray)
         ]
+        labels = [*self.batch.labels, *([] if self.requests is None else [self.requests])]
         distinct = {array.ctypes.data: array.nbytes for array in arrays}  # Policies share columns.
-        return sum(distinct.values()) + size_of(self.batch.labels) + 16 * self.batch.requests
+        return sum(distinct.values()) + sum(map(size_of, labels))
 
 
-def size_of(frame: pl.DataFrame) -> int:
-    """Polars leaves out the 16 bytes that lead to each text."""
-    return int(frame.estimated_size()) + 16 * frame.height * frame.dtypes.count(pl.String)
-
-
-def build(plan: Plan, rows: pl.DataFrame, starts: np.ndarray, tally: Tally) -> Packed | None:
+def build(plan: Plan, rows: Rows, starts: np.ndarray, tally: Tally) -> Packed | None:
     """Request `r` holds rows `starts[r]` to `starts[r + 1]`. None if no request is left."""
-    values, count = rows.to_dict(), rows.height
-    problems = Problems(rows[ROW])
-    position = rows["position"].to_numpy()
-    request = rows["request"].to_numpy()[starts[:-1]]
+    values, count = rows.values(), len(rows)
+    problems = Problems(rows["row"])
+    position = rows["position"]
+    request = rows["request"][starts[:-1]]
     labels = {name: evaluate(source, values, count) for name, source in plan.labels.items()}
-    item = hash_ids(labels["item"]) if "item" in labels else np.zeros(count, np.uint64)
+    item = rows["item"] if "item" in values else np.zeros(count, np.uint64)
     if plan.grouped:
         _check_requests(plan, rows, starts, item, labels, problems)
     numbers = {
@@ -79,27 +74,27 @@ def build(plan: Plan, rows: pl.DataFrame, starts: np.ndarray, tally: Tally) -> P
         numbers["impressions"] = np.nan_to_num(numbers["impressions"])
     numbers |= {name: _wanted(plan, name, values, position, problems) for name in plan.wanted}
     parts = [
-        rows[name].to_numpy() if name in values else item
+        rows[name] if name in values else item
         for name in (f"key {n}" for n in range(len(plan.key)))
     ]
     key, keys, key_parts = _keys(parts, count)
     batch = Batch(
         starts=starts,
         request=request,
-        unit=rows["user"].to_numpy()[starts[:-1]] if "user" in values else request,
+        unit=rows["user"][starts[:-1]] if "user" in values else request,
         item=item,
         key=key,
         position=position,
-        click=rows["click"].to_numpy(),
+        click=rows["click"],
         keys=keys,
         key_parts=key_parts,
         numbers=numbers,
         labels=pl.DataFrame(labels),
     )
     tally.problems += problems.found
-    if problems.found or rows[BAD].any() or rows[RECENT].any():
-        bad = np.logical_or.reduceat(problems.bad | rows[BAD].to_numpy(), starts[:-1])
-        recent = np.logical_or.reduceat(rows[RECENT].to_numpy(), starts[:-1]) & ~bad
+    if problems.found or rows["flags"].any():
+        bad = np.logical_or.reduceat(problems.bad | (rows["flags"] & BAD > 0), starts[:-1])
+        recent = np.logical_or.reduceat(rows["flags"] & RECENT > 0, starts[:-1]) & ~bad
         tally.left_out["bad requests"] += int(bad.sum())
         tally.left_out["requests whose window is still open"] += int(recent.sum())
         batch = batch.take(np.flatnonzero(~bad & ~recent))
@@ -139,8 +134,11 @@ def _wanted(
             for column, inner in plan.frames[name].items()
         }
         numbers = np.asarray(
-            asked.source(frame_of([own.alias(name) for name, own in columns.items()], count)), float
-        )  # type: ignore[operator]
+            cast(Computed, asked.source)(
+                frame_of([own.alias(name) for name, own in columns.items()], count)
+            ),
+            float,
+        )
         subject, note = asked.where, ""
         if numbers.shape != (count,):
             raise InputError(f"{subject} gave values of shape {numbers.shape} for {count:,} rows.")
@@ -152,7 +150,7 @@ def _wanted(
 
 def _check_requests(
     plan: Plan,
-    rows: pl.DataFrame,
+    rows: Rows,
     starts: np.ndarray,
     item: np.ndarray,
     labels: dict[str, pl.Series],
@@ -166,14 +164,14 @@ def _check_requests(
         problems.flag(
             np.repeat(sizes > MAX_CANDIDATES, sizes), request, labels.get("request"), what, fix
         )
-    position = rows["position"].to_numpy()
-    # A bad position was replaced, and must not be reported again as a clash.
-    found = repeats(starts, item, position * ~rows[BAD].to_numpy() if rows[BAD].any() else position)
+    position = rows["position"]
+    sound = rows["flags"] & BAD == 0  # A bad position was replaced, and is no clash.
+    found = repeats(starts, item, position * sound)
     if found.any():
-        same_item = ((found & SAME_ITEM) > 0) & labels["item"].is_not_null().to_numpy()
+        same_item = (found & SAME_ITEM > 0) & sound
         what = "is in its request twice"
         fix = "Keep one row for each request and item. Were two exports joined?"
-        problems.flag(same_item, subject_of(plan.roles["item"]), labels["item"], what, fix)
+        problems.flag(same_item, subject_of(plan.roles["item"]), labels.get("item"), what, fix)
         same_slot = found == SAME_SLOT
         if "position" in plan.roles:
             what, fix = (
@@ -187,7 +185,7 @@ def _check_requests(
             fix = 'Name that column, as in columns = { position = "rank" }.'
             problems.flag(same_slot, request, labels.get("request"), what, fix)
     if "user" in plan.roles:
-        user = rows["user"].to_numpy()
+        user = rows["user"]
         what, fix = "differs between the rows of one request", "Check that request ids are unique."
         mixed = user != np.repeat(user[starts[:-1]], sizes)
         problems.flag(mixed, subject_of(plan.roles["user"]), None, what, fix)

@@ -33,7 +33,7 @@ def order_by(codes: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         starts[code + 2] += 1
     for code in range(count):
         starts[code + 2] += starts[code + 1]
-    order = np.empty(codes.size, np.uint32)
+    order = np.empty(codes.size, np.int64)
     for row in range(codes.size):
         order[starts[codes[row] + 1]] = row
         starts[codes[row] + 1] += 1

@@ -12,7 +12,6 @@ from functools import partial
 from typing import TypeVar
 
 import numpy as np
-import polars as pl
 
 from rankreplay.base.jit import frozen
 from rankreplay.base.progress import progress
@@ -22,6 +21,7 @@ from rankreplay.logs.batches.store import Store
 from rankreplay.logs.files.file import Slice
 from rankreplay.logs.rows.plan import Plan
 from rankreplay.logs.rows.read import read_rows
+from rankreplay.logs.rows.rows import Rows, joined
 from rankreplay.logs.rows.tally import Tally
 
 BATCH_ROWS = 1 << 18
@@ -37,7 +37,7 @@ class Scattered(Exception):
 class _Report:
     tally: Tally
     requests: np.ndarray | None = None  # Sorted hashes.
-    edges: pl.DataFrame | None = None
+    edges: Rows | None = None
 
 
 def fill(store: Store, plan: Plan, slices: list[Slice], rows: int) -> Tally:
@@ -46,15 +46,17 @@ def fill(store: Store, plan: Plan, slices: list[Slice], rows: int) -> Tally:
     pieces = _pieces(slices, rows)
     if len(pieces) == 1 or not plan.grouped:
         return _total(store.make(partial(_from_piece, plan), pieces), len(pieces), Tally())
+    # Once glibc has freed one large block, it reuses smaller ones, which saves page faults.
+    np.empty(30 << 20, np.uint8)
     with suppress(Scattered):
         return _in_order(store, plan, pieces)
     store.clear()
-    # Each piece gives a frame to each part. Longer pieces keep those frames from being tiny.
+    # Each piece gives some rows to each part. Longer pieces keep those shares from being tiny.
     parts, tally = len(pieces), Tally()
     progress("Bringing the rows of each request together")
     longer = _pieces(slices, rows * min(1 + parts // 64, 6))
     dealt = store.shuffle(partial(_split, plan, parts), longer, parts, tally)
-    return _total(store.make(partial(_from_frames, plan), dealt), parts, tally)
+    return _total(store.make(partial(_from_parts, plan), dealt), parts, tally)
 
 
 def _pieces(slices: list[Slice], rows: int) -> list[list[Slice]]:
@@ -85,12 +87,12 @@ def _total(reports: Iterable[_Report], count: int, tally: Tally) -> Tally:
 
 def _in_order(store: Store, plan: Plan, pieces: list[list[Slice]]) -> Tally:
     reports = list(_counted(store.make(partial(_from_middle, plan), pieces), len(pieces)))
-    edges = pl.concat([report.edges for report in reports if report.edges is not None])
+    edges = joined([report.edges for report in reports if report.edges is not None])
     requests = [report.requests for report in reports if report.requests is not None]
-    if not _disjoint([*requests, np.unique(edges["request"].to_numpy())]):
+    if not _disjoint([*requests, np.unique(edges["request"])]):
         raise Scattered
-    parts = _deal(edges, 1 + edges.height // BATCH_ROWS)
-    reports += store.make(partial(_from_frames, plan), ([part] for part in parts))
+    parts = _deal(edges, 1 + len(edges) // BATCH_ROWS)
+    reports += store.make(partial(_from_parts, plan), ([part] for part in parts))
     return _total(reports, 1, Tally())
 
 
@@ -108,49 +110,48 @@ def _from_piece(plan: Plan, piece: Sequence[Slice]) -> tuple[Packed | None, _Rep
     return _grouped(plan, rows, tally), _Report(tally)
 
 
-def _from_frames(plan: Plan, frames: Sequence[pl.DataFrame]) -> tuple[Packed | None, _Report]:
+def _from_parts(plan: Plan, parts: Sequence[Rows]) -> tuple[Packed | None, _Report]:
     tally = Tally()
-    return _grouped(plan, pl.concat(frames, rechunk=True), tally), _Report(tally)
+    return _grouped(plan, joined(parts), tally), _Report(tally)
 
 
 def _from_middle(plan: Plan, piece: Sequence[Slice]) -> tuple[Packed | None, _Report]:
     rows, tally = read_rows(plan, piece)
-    if not rows.height:
+    if not len(rows):
         return None, _Report(tally, edges=rows)
-    hashes = rows["request"].to_numpy()
+    hashes = rows["request"]
     starts = runs(hashes)
     if not all_differ(hashes[starts[:-1]]):
         raise Scattered
     if starts.size <= 3:
         return None, _Report(tally, edges=rows)
     first, last = int(starts[1]), int(starts[-2])
-    edges = rows[np.r_[:first, last : rows.height]]
-    packed = build(plan, rows[first:last], starts[1:-1] - first, tally)
+    edges = rows.take(np.r_[:first, last : len(rows)])
+    packed = build(plan, rows.between(first, last), starts[1:-1] - first, tally)
     return packed, _Report(tally, np.sort(hashes[starts[1:-2]]), edges)
 
 
-def _grouped(plan: Plan, rows: pl.DataFrame, tally: Tally) -> Packed | None:
-    if not rows.height:
+def _grouped(plan: Plan, rows: Rows, tally: Tally) -> Packed | None:
+    if not len(rows):
         return None
-    hashes = rows["request"].to_numpy()
+    hashes = rows["request"]
     starts = runs(hashes)
     # The first test is quick, and settles it for shuffled rows.
     if plan.grouped and not all(
         all_differ(hashes[some]) for some in (starts[:-1][:4096], starts[:-1])
     ):
         order, starts = grouping_order(hashes)
-        rows = rows[order]
+        rows = rows.take(order)
     return build(plan, rows, starts, tally)
 
 
-def _split(plan: Plan, parts: int, piece: Sequence[Slice]) -> tuple[list[pl.DataFrame], Tally]:
+def _split(plan: Plan, parts: int, piece: Sequence[Slice]) -> tuple[list[Rows], Tally]:
     rows, tally = read_rows(plan, piece)
     return _deal(rows, parts), tally
 
 
-def _deal(rows: pl.DataFrame, parts: int) -> list[pl.DataFrame]:
+def _deal(rows: Rows, parts: int) -> list[Rows]:
     # Other bits of this hash number the requests within a part, so these are the highest.
-    part = (rows["request"].to_numpy() >> np.uint64(40)) * np.uint64(parts) >> np.uint64(24)
+    part = (rows["request"] >> np.uint64(40)) * np.uint64(parts) >> np.uint64(24)
     order, starts = order_by(frozen(part, np.int32), parts)
-    rows = rows.rechunk()
-    return [rows[own] for own in np.split(order, starts[1:-1])]
+    return [rows.take(own) for own in np.split(order, starts[1:-1])]

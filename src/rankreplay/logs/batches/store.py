@@ -5,11 +5,10 @@ from concurrent.futures import Executor
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
-import polars as pl
-
 from rankreplay.base.batch import Batch
 from rankreplay.base.workers import cores, in_parallel
-from rankreplay.logs.batches.build import Packed, size_of
+from rankreplay.logs.batches.build import Packed
+from rankreplay.logs.rows.rows import Rows
 from rankreplay.logs.rows.tally import Tally
 from rankreplay.logs.shelf import Shelf, Ticket
 
@@ -18,7 +17,7 @@ Report = TypeVar("Report")
 
 MEMORY_BYTES = 700 << 20
 
-Split = Callable[[Any], tuple[list[pl.DataFrame], Tally]]
+Split = Callable[[Any], tuple[list[Rows], Tally]]
 
 
 class Store(Protocol):
@@ -30,7 +29,7 @@ class Store(Protocol):
     def shuffle(
         self, split: Split, pieces: Sequence[Any], parts: int, tally: Tally
     ) -> Iterable[Any]:
-        """Split each piece into parts. Gives `make` the list of frames of each part."""
+        """Split each piece into parts. Gives `make` the list of `Rows` of each part."""
 
     def map(self, work: Callable[[Batch], Answer]) -> Iterator[Answer]: ...
 
@@ -57,8 +56,8 @@ class LocalStore:
         self, split: Split, pieces: Sequence[Any], parts: int, tally: Tally
     ) -> Iterable[Any]:
         tickets = []
-        for frames, found in in_parallel(split, pieces, self._executor, cores() + 1):
-            tickets.append([self._shelf.put(frame, size_of(frame)) for frame in frames])
+        for dealt, found in in_parallel(split, pieces, self._executor, cores() + 1):
+            tickets.append([self._shelf.put(rows, rows.size) for rows in dealt])
             tally.add(found)
         return ([self._shelf.take(own[part]) for own in tickets] for part in range(parts))
 

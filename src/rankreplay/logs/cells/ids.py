@@ -37,23 +37,26 @@ def as_text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String)
 
 
-def run_starts(column: pl.Series) -> np.ndarray:
-    """Where each run of equal values starts."""
-    changes = column.slice(1).ne_missing(column.slice(0, max(len(column) - 1, 0)))
-    return np.concatenate(([0], changes.arg_true().to_numpy() + 1))[: len(column)]
+def _changes(column: pl.Series) -> pl.Series:
+    return column[1:].ne_missing(column[:-1])
 
 
 def _hash_texts(column: pl.Series) -> np.ndarray:
-    starts = run_starts(column)
-    if 2 * starts.size < len(column):
-        return np.repeat(_hash_texts(column.gather(starts)), np.diff(starts, append=len(column)))
-    joined = np.frombuffer(column.str.join("").cast(pl.Binary).item(), np.uint8)
+    if len(column) > 2000 and _changes(column[:1000]).sum() < 400:  # Hash each run once.
+        starts = np.concatenate(([0], _changes(column).arg_true().to_numpy() + 1))
+        return np.repeat(_hash_each(column.gather(starts)), np.diff(starts, append=len(column)))
+    return _hash_each(column)
+
+
+def _hash_each(column: pl.Series) -> np.ndarray:
+    joined = np.frombuffer(column.str.join("").cast(pl.Binary).item() + bytes(9), np.uint8)
+    words = np.ndarray(joined.size - 7, "<u8", joined, strides=(1,))  # Eight bytes from each byte.
     lengths = column.str.len_bytes().fill_null(0).to_numpy()
-    return mix(frozen(_read_texts(joined, frozen(lengths, np.uint32))), 0)
+    return mix(frozen(_read_texts(joined, words, frozen(lengths, np.uint32))), 0)
 
 
 @kernel
-def _read_texts(joined: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+def _read_texts(joined: np.ndarray, words: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """The number that each text spells in the one usual way, or else a hash of its bytes."""
     plain = np.empty(lengths.size, np.uint64)
     end = 0
@@ -79,9 +82,11 @@ def _read_texts(joined: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         if whole:
             plain[i] = (value ^ _NEGATIVE) if first > start else value
             continue
-        value = _EMPTY + np.uint64(end - start)
-        for at in range(start, end):
-            value = (value ^ np.uint64(joined[np.uint64(at)])) * np.uint64(0x9FB21C651E98DF25)
-            value ^= value >> np.uint64(29)
+        value = _EMPTY * np.uint64(end - start)
+        for at in range(start, end, 8):
+            word = words[np.uint64(at)] << np.uint64(8 * max(at + 8 - end, 0))
+            value = (value ^ word) * np.uint64(0x9FB21C651E98DF25)
+            value = (value ^ (value >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+            value ^= value >> np.uint64(32)
         plain[i] = value
     return plain

@@ -50,7 +50,9 @@ def as_type(cells: pl.Series, dtype: pl.DataType, decimal: str) -> pl.Series | N
         values = tidy.str.to_lowercase().replace_strict(words, default=None, return_dtype=dtype)
     elif dtype == pl.Int64:
         values = tidy.cast(dtype, strict=False)
-        if (values.cast(pl.String) != tidy).any():
+        odd = tidy.str.starts_with("0") & (values != 0) | tidy.str.starts_with("00")
+        odd |= tidy.str.starts_with("+") | tidy.str.starts_with("-0")
+        if (odd & values.is_not_null()).any():
             return None
     elif tidy.str.contains(f"{_ONLY_AN_ID}|(?i)^(t|f|true|false|yes|no)$").any():
         return None

@@ -23,7 +23,7 @@ class Problem:
 class Problems:
     """The problems of some rows."""
 
-    def __init__(self, rows: pl.Series) -> None:
+    def __init__(self, rows: np.ndarray) -> None:
         self.rows = rows
         self.found: list[Problem] = []
         self.bad = np.zeros(len(rows), bool)
@@ -34,9 +34,9 @@ class Problems:
             return
         mask = mask.fill_null(False).to_numpy() if isinstance(mask, pl.Series) else mask
         where = np.flatnonzero(mask)
-        first = int(where[self.rows.to_numpy()[where].argmin()])
+        first = int(where[self.rows[where].argmin()])
         value = None if values is None else values[first]
-        self.found.append(Problem(subject, what, fix, self.rows[first], value, where.size))
+        self.found.append(Problem(subject, what, fix, int(self.rows[first]), value, where.size))
         self.bad |= mask
 
 

@@ -1,35 +1,40 @@
 """Parquet and Arrow files, and frames in memory."""
 
 import hashlib
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import polars as pl
 
 from rankreplay.base.errors import InputError
-from rankreplay.logs.files.file import SAMPLE_ROWS, File, Slice, named, reading
+from rankreplay.logs.files.file import SAMPLE_ROWS, File, Hints, Slice, named, reading
 from rankreplay.logs.shelf import Shelf
 
 FRAME = "the frame"
+_LARGE = 1 << 22  # From this many rows, it pays to load pyarrow and learn the row groups.
 
 
 @dataclass(kw_only=True, eq=False)
 class ColumnarFile(File):
-    scan: Callable[[], pl.LazyFrame]
+    scan: partial[pl.LazyFrame]
 
     def cut(self, rows: int, shelf: Shelf | None) -> list[Slice]:
         with reading(self.name):
             total = self.scan().select(pl.len()).collect().item()
-        return [Slice(self, start, min(rows, total - start)) for start in range(0, total, rows)]
+            starts = list(range(0, total, rows))
+            if total >= _LARGE and self.scan.func is pl.scan_parquet and "://" not in self.name:
+                starts = _along_row_groups(self.name, rows + rows // 2)
+        return [Slice(self, start, end - start) for start, end in pairwise([*starts, total])]
 
-    def read(self, part: Slice, columns: Sequence[str], numbers: Collection[str]) -> pl.DataFrame:
+    def read(self, part: Slice, columns: Sequence[str], hints: Hints) -> pl.DataFrame:
         return self.scan().select(named(columns)).slice(part.start, part.rows).collect()
 
     def head(self, columns: Sequence[str]) -> pl.DataFrame:
         with reading(self.name):
-            return self.read(Slice(self, 0, SAMPLE_ROWS), columns, ())
+            return self.read(Slice(self, 0, SAMPLE_ROWS), columns, {})
 
 
 @dataclass(kw_only=True, eq=False)
@@ -41,7 +46,7 @@ class FrameFile(File):
         parts = ((start, self._rows(start, rows)) for start in range(0, len(self.frame), rows))
         return [Slice(replace(self, frame=part), start, len(part)) for start, part in parts]
 
-    def read(self, part: Slice, columns: Sequence[str], numbers: Collection[str]) -> pl.DataFrame:
+    def read(self, part: Slice, columns: Sequence[str], hints: Hints) -> pl.DataFrame:
         return self._select(self.frame, columns)
 
     def head(self, columns: Sequence[str]) -> pl.DataFrame:
@@ -62,6 +67,21 @@ class FrameFile(File):
         if isinstance(frame, pl.DataFrame):
             return frame.select(named(columns))
         return pl.DataFrame([_from_pandas(frame[name], self.schema[name]) for name in columns])
+
+
+def _along_row_groups(path: str, most: int) -> list[int]:
+    """Where to start slices of at most this many rows, so that few row groups are decoded twice."""
+    from pyarrow.parquet import read_metadata
+
+    layout = read_metadata(path)
+    starts: list[int] = []
+    row = 0
+    for size in (layout.row_group(group).num_rows for group in range(layout.num_row_groups)):
+        if size and (not starts or row + size - starts[-1] > most):
+            parts = -(-size // most)
+            starts += [row + size * part // parts for part in range(parts)]
+        row += size
+    return starts
 
 
 def open_columnar(name: str, scanner: Callable[..., pl.LazyFrame]) -> File:
@@ -106,7 +126,7 @@ def _pandas_type(column: Any) -> pl.DataType:
             return pl.String()  # It holds every id exactly, and still reads as a number.
         column = column.dropna()
     try:
-        return pl.from_pandas(column.iloc[:SAMPLE_ROWS]).dtype
+        return pl.Series(pl.from_pandas(column.iloc[:SAMPLE_ROWS])).dtype
     except (TypeError, ValueError, NotImplementedError, OverflowError, pl.exceptions.PolarsError):
         return pl.String()
 

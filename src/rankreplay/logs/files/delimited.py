@@ -1,10 +1,10 @@
-"""CSV and TSV. Every cell is read as text, so that no id is taken for a number."""
+"""CSV and TSV. A cell is read as text, unless nothing is lost by reading it as a number."""
 
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from rankreplay.base.errors import InputError
-from rankreplay.logs.files.file import SAMPLE_ROWS, File, Slice, named, reading
+from rankreplay.logs.files.file import SAMPLE_ROWS, File, Hints, Slice, named, reading
 from rankreplay.logs.files.text import (
     SAMPLE_BYTES,
     Lines,
@@ -48,7 +48,8 @@ class DelimitedFile(TextFile):
         blank = blank_lines(block, starts, self.separator.encode() + b'"')
         wide = len(self.schema) > 255
         cells = np.add.reduceat(gaps.view(np.uint8), starts, dtype=np.int32 if wide else np.uint8)
-        ragged = np.setdiff1d(np.flatnonzero(cells != len(self.schema) - 1), blank, True)
+        cells[blank] = len(self.schema) - 1
+        ragged = np.flatnonzero(cells != len(self.schema) - 1)
         fault = None
         if ragged.size and not (unclosed and ragged[0] == starts.size - 1):
             count = int(cells[ragged[0]]) + 1
@@ -60,14 +61,19 @@ class DelimitedFile(TextFile):
             fault = int(ragged[0]), f"the row has {count} cells, not {len(self.schema)}. {fix}"
         elif unclosed:
             fault = starts.size - 1, "a quote never closes. Is the file truncated?"
-        return Lines(starts.size, blank, fault)
+        return Lines(starts.size, blank, fault, _may_hide_an_id(block, breaks | gaps))
 
-    def read(self, part: Slice, columns: Sequence[str], numbers: Collection[str]) -> pl.DataFrame:
+    def read(self, part: Slice, columns: Sequence[str], hints: Hints) -> pl.DataFrame:
         data = self.bytes_of(part)
         frame = None
-        if floats := {name for name in numbers if self.schema.get(name) == pl.String} - self.slow:
+        quick = {
+            name: dtype
+            for name, dtype in hints.items()
+            if name not in self.slow and not (dtype == pl.Int64 and part.source.odd_digits)
+        }
+        if quick:
             with suppress(pl.exceptions.ComputeError):  # Reading text will find the odd cell.
-                frame = self._parse(data, columns, floats)
+                frame = self._parse(data, columns, quick)
         frame = self._parse(data, columns) if frame is None else frame
         if part.blank:
             lines = np.array(part.blank) + np.arange(len(part.blank))
@@ -82,7 +88,7 @@ class DelimitedFile(TextFile):
         self,
         data: bytes,
         columns: Sequence[str],
-        floats: Collection[str] = (),
+        types: Mapping[str, pl.DataType] = {},
         rows: int | None = None,
     ) -> pl.DataFrame:
         scan = pl.scan_csv(
@@ -90,7 +96,7 @@ class DelimitedFile(TextFile):
             has_header=False,
             separator=self.separator,
             quote_char='"' if self.quoted else None,
-            schema={name: pl.Float64 if name in floats else pl.String for name in self.schema},
+            schema={name: types.get(name, pl.String) for name in self.schema},
             n_rows=rows,
             missing_columns="insert",
             extra_columns="ignore",
@@ -109,6 +115,22 @@ class DelimitedFile(TextFile):
         lists = named([name for name in frame.columns if self.is_list(name)])
         cells = lists.str.strip_chars("[] ").replace("", None).str.split(",")
         return frame.with_columns(cells.list.eval(pl.element().str.strip_chars(" '\"")))
+
+
+def _may_hide_an_id(block: bytes, ends: np.ndarray) -> bool:
+    """Whether some cell starts like 007 or +7, which an integer would not keep."""
+    data = as_array(block)
+    starts = np.concatenate(([True], ends[:-1]))
+    if b'"' in block:
+        starts[1:] |= data[:-1] == ord('"')
+    zero = (data[:-1] == ord("0")) & (data[1:] - np.uint8(ord("0")) < 10)
+    if (starts[:-1] & zero).any():
+        return True
+    if b"-" in block:
+        minus_zero = (data[:-2] == ord("-")) & (data[1:-1] == ord("0")) & (data[2:] != ord("."))
+        if (starts[:-2] & minus_zero).any():
+            return True
+    return any(sign in block and (starts & (data == sign) & ~ends).any() for sign in b"+ \t")
 
 
 def open_delimited(text: Text, settings: FileSettings, header: bool = True) -> File:

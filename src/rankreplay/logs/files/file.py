@@ -3,7 +3,7 @@
 import hashlib
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +17,8 @@ from rankreplay.logs.shelf import Shelf
 
 SAMPLE_ROWS = 2_000
 
+Hints = Mapping[str, pl.DataType]
+
 
 @dataclass
 class Slice:
@@ -28,14 +30,14 @@ class Slice:
     blank: Sequence[int] = ()  # For each blank line, the slice's rows before it.
     first: int = 0  # The rows of the whole log before it.
 
-    def read(self, columns: Sequence[str], numbers: Collection[str] = ()) -> pl.DataFrame:
-        """These columns as written. Those in `numbers` may come as floats, to save time."""
+    def read(self, columns: Sequence[str], hints: Hints) -> pl.DataFrame:
+        """These columns as written. To save time, text may come as its type in `hints`."""
         folders = self.file.folders
         own = [name for name in columns if name not in folders]
         frame = pl.DataFrame(height=self.rows)
         if own:
             with reading(self.file.name):
-                frame = self.file.read(self, own, numbers)
+                frame = self.file.read(self, own, hints)
         if frame.height != self.rows:
             raise InputError(f"{self.file.name} is damaged, or it changed while it was read.")
         asked = (name for name in columns if name in folders)
@@ -63,7 +65,7 @@ class File:
         """Slices of about this many rows. What is slow to unpack may be kept on the shelf."""
         raise NotImplementedError
 
-    def read(self, part: Slice, columns: Sequence[str], numbers: Collection[str]) -> pl.DataFrame:
+    def read(self, part: Slice, columns: Sequence[str], hints: Hints) -> pl.DataFrame:
         raise NotImplementedError
 
     def head(self, columns: Sequence[str]) -> pl.DataFrame:

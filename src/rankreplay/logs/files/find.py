@@ -108,7 +108,7 @@ def _open(name: str, settings: FileSettings, header: bool) -> File:
     for start, other in _OTHER_KINDS.items():
         if magic.startswith(start):
             raise InputError(f"{name} is {other}. Give it as Parquet or CSV, plain, gzip or zstd.")
-    kind = settings.format or next(
+    kind: str = settings.format or next(
         (k for start, k in _MAGIC.items() if magic.startswith(start)), ""
     )
     if kind == "arrow" and not magic.startswith(b"ARROW1"):

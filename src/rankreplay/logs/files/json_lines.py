@@ -1,7 +1,7 @@
 """JSON Lines. Values are read as text, so that a column may mix 7 and "007"."""
 
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ import polars as pl
 
 from rankreplay.base.errors import InputError
 from rankreplay.logs.files.columnar import open_frame
-from rankreplay.logs.files.file import SAMPLE_ROWS, File, Slice, reading
+from rankreplay.logs.files.file import SAMPLE_ROWS, File, Hints, Slice, reading
 from rankreplay.logs.files.text import Lines, Text, TextFile, as_array, blank_lines, line_starts
 
 
@@ -19,7 +19,7 @@ class JsonLinesFile(TextFile):
         starts = line_starts(as_array(block) == 10)
         return Lines(starts.size, blank_lines(block, starts, b""))
 
-    def read(self, part: Slice, columns: Sequence[str], numbers: Collection[str]) -> pl.DataFrame:
+    def read(self, part: Slice, columns: Sequence[str], hints: Hints) -> pl.DataFrame:
         return self._parse(self.bytes_of(part), columns, part.line or 1)
 
     def head(self, columns: Sequence[str]) -> pl.DataFrame:

@@ -4,7 +4,7 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -35,7 +35,7 @@ class Text:
     def blocks(self, start: int = 0, size: int = BLOCK_BYTES) -> Iterator[bytes]:
         """The file as UTF-8, from this offset."""
         with reading(self.path), self._open() as stream:
-            read = stream.read
+            read: Callable[[int], bytes] = stream.read
             if self.encoding:
                 decoded = io.TextIOWrapper(stream, self.encoding)
                 read = lambda size: decoded.read(size).encode()  # noqa: E731
@@ -98,6 +98,7 @@ class Lines:
     count: int
     blank: np.ndarray
     fault: tuple[int, str] | None = None
+    odd_digits: bool = True  # Some cell may be spelled like 007.
 
 
 @dataclass(kw_only=True, eq=False)
@@ -122,9 +123,10 @@ class TextFile(File):
             if part is None or part.rows >= rows or part.source.size >= SLICE_BYTES:
                 slices.append(part := Slice(self, start, 0, _Bytes(offset, 0, []), line, []))
             before = lines.blank - np.arange(lines.blank.size) + part.rows
-            part.blank += before.tolist()  # type: ignore[operator]
+            part.blank += before.tolist()
             part.rows += lines.count - lines.blank.size
             part.source.size += len(block)
+            part.source.odd_digits |= lines.odd_digits
             if shelf:
                 part.source.kept.append(partial(shelf.get, shelf.put(block, len(block))))
             offset, line, start = offset + len(block), line + lines.count, part.start + part.rows
@@ -164,6 +166,7 @@ class _Bytes:
     offset: int
     size: int
     kept: list[Any]  # For a file that is slow to unpack: a function that gives each block.
+    odd_digits: bool = False
 
 
 def as_array(block: bytes) -> np.ndarray:

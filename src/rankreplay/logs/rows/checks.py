@@ -56,6 +56,10 @@ def positions(
     column: pl.Series, subject: str, settings: LogSettings, problems: Problems
 ) -> np.ndarray:
     """From 1, and 0 where the row was not shown."""
+    if column.dtype.is_integer() and settings.first_position == 1 and settings.unshown == []:
+        low, high = column.min(), column.max()
+        if isinstance(low, int) and isinstance(high, int) and 1 <= low <= high <= MAX_POSITION:
+            return column.cast(pl.Int16).fill_null(0).to_numpy()
     written = as_array(column)
     unshown = np.isnan(written)
     for marker in np.atleast_1d(settings.unshown):
@@ -94,7 +98,8 @@ def clicks(
     problems: Problems,
 ) -> np.ndarray:
     """Bytes, unless they are counts."""
-    click = as_array(column)
+    plain = column.dtype.is_integer() and column.dtype != pl.Int128 and not column.null_count()
+    click = column.to_numpy() if plain else as_array(column)
     clicked = click > 0
     if impressions is None:
         known = (click == 0) | (click == 1)

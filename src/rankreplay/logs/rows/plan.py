@@ -61,6 +61,7 @@ def make_plan(
     labels: Sequence[str],
     key: Sequence[str] | None,
     needs_clicks: bool,
+    id_labels: bool,
 ) -> Plan:
     binder = Binder(files, Reader(settings), role_texts(settings, files))
     plan = Plan(settings, binder.reader, frozenset(), notes=[n for f in files[:3] for n in f.notes])
@@ -73,7 +74,8 @@ def make_plan(
     _expect_events(binder, settings)
     for role in ("request", "item"):
         if role in binder.roles:
-            plan.labels[role] = binder.role(role, "id")
+            plan.roles[role] = binder.role(role, "id")
+    plan.labels = dict(plan.roles) if id_labels else {}
     _expect_lists(binder, plan)
     _check_roles(binder, needs_clicks)
     plan.names = frozenset(binder.roles)

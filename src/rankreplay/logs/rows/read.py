@@ -1,4 +1,4 @@
-"""From a slice of a file to checked rows, in a frame that can be moved about and grouped."""
+"""From a slice of a file to checked rows, which can be moved about and grouped."""
 
 from collections.abc import Sequence
 
@@ -12,29 +12,27 @@ from rankreplay.logs.rows import checks
 from rankreplay.logs.rows.formula import Source, evaluate, subject_of, uses_of
 from rankreplay.logs.rows.plan import Plan
 from rankreplay.logs.rows.reader import INDEX, ROW, Use
+from rankreplay.logs.rows.rows import BAD, RECENT, Rows, column_of, joined
 from rankreplay.logs.rows.tally import Tally
 from rankreplay.scenario.log import NUMBER_ROLES
 
-BAD = "\0bad"
-RECENT = "\0recent"
 
-
-def read_rows(plan: Plan, slices: Sequence[Slice]) -> tuple[pl.DataFrame, Tally]:
-    """Columns: the request's hash, position, click, and the values of `stored(plan)` by name."""
+def read_rows(plan: Plan, slices: Sequence[Slice]) -> tuple[Rows, Tally]:
+    """Each row's number, flags, id hashes, position and click, and the values of `stored(plan)`."""
     tally = Tally()
-    return pl.concat([_read(plan, part, tally) for part in slices], rechunk=False), tally
+    return joined([_read(plan, part, tally) for part in slices]), tally
 
 
 def stored(plan: Plan) -> set[Use]:
     """What travels with a row. Expressions over it are computed once the row has its batch."""
-    roles = [source for role, source in plan.roles.items() if role in (*NUMBER_ROLES, "item")]
+    roles = [source for role, source in plan.roles.items() if role in NUMBER_ROLES]
     return plan.carried | {use for source in roles for use in uses_of(source)}
 
 
-def _read(plan: Plan, part: Slice, tally: Tally) -> pl.DataFrame:
+def _read(plan: Plan, part: Slice, tally: Tally) -> Rows:
     found: list[Problems] = []
     written = _kept(plan, part, tally, found)
-    found.append(problems := Problems(written[ROW]))
+    found.append(problems := Problems(written[ROW].to_numpy()))
     rows = written.height
     values = plan.reader.convert(written, plan.reader.uses, part.file, problems)
     values |= {Use(name, "number").name: written[name] for name in (ROW, INDEX) if name in written}
@@ -42,12 +40,14 @@ def _read(plan: Plan, part: Slice, tally: Tally) -> pl.DataFrame:
     def role(name: str) -> tuple[pl.Series, str]:
         return evaluate(plan.roles[name], values, rows), subject_of(plan.roles[name])
 
-    columns: dict[str, np.ndarray | pl.Series] = {ROW: written[ROW]}
-    for name in {"request", "item"} & set(plan.roles):
-        ids, subject = role(name)
-        if ids.null_count():
+    columns: dict[str, np.ndarray | pl.Series] = {"row": written[ROW].to_numpy()}
+    for name in ("request", "item"):
+        if name in plan.roles:
+            ids, subject = role(name)
             problems.flag(ids.is_null(), subject, None, "is empty", f"Every row needs its {name}.")
-    columns["request"] = hash_ids(role("request")[0] if plan.grouped else written[ROW])
+            columns[name] = hash_ids(ids)
+    if not plan.grouped:
+        columns["request"] = hash_ids(written[ROW])
     if "user" in plan.roles:
         user = role("user")[0]
         columns["user"] = np.where(user.is_null().to_numpy(), columns["request"], hash_ids(user))
@@ -72,10 +72,12 @@ def _read(plan: Plan, part: Slice, tally: Tally) -> pl.DataFrame:
             checks.check_role(name, *role(name), shown, click, problems, implicit)
 
     tally.problems += [problem for some in found for problem in some.found]
-    # A row whose filter could not be read was kept, so it is flagged again above.
-    columns |= {"position": position, "click": click, BAD: problems.bad, RECENT: recent}
-    columns |= {use.name: values[use.name] for use in sorted(stored(plan))}
-    return pl.DataFrame(columns)
+    flags = problems.bad.view(np.uint8) * BAD | recent.view(np.uint8) * RECENT
+    columns |= {"position": position, "click": click, "flags": flags}
+    for use in sorted(stored(plan)):
+        is_number = use.kind in ("number", "time") and use.column != ROW
+        columns[use.name] = (checks.as_array if is_number else column_of)(values[use.name])
+    return Rows(columns)
 
 
 def _kept(plan: Plan, part: Slice, tally: Tally, found: list[Problems]) -> pl.DataFrame:
@@ -94,7 +96,8 @@ def _kept(plan: Plan, part: Slice, tally: Tally, found: list[Problems]) -> pl.Da
 
 
 def _passes(plan: Plan, source: Source, written: pl.DataFrame, part: Slice) -> np.ndarray:
-    unreadable = Problems(written[ROW])
+    """A row that the filter cannot read is kept, to be reported with the other bad rows."""
+    unreadable = Problems(written[ROW].to_numpy())
     values = plan.reader.convert(written, uses_of(source), part.file, unreadable)
     truth = checks.as_array(evaluate(source, values, written.height))
     return (truth > 0) | (truth < 0) | unreadable.bad

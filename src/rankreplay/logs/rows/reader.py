@@ -12,7 +12,7 @@ from rankreplay.logs.cells import times
 from rankreplay.logs.cells.ids import as_text
 from rankreplay.logs.cells.numbers import as_numbers, as_type, common_type, type_of, unread
 from rankreplay.logs.cells.problems import Problems
-from rankreplay.logs.files.file import File, Slice, named
+from rankreplay.logs.files.file import File, Slice
 from rankreplay.scenario.expressions import Kind
 from rankreplay.scenario.log import FileSettings
 
@@ -44,6 +44,7 @@ class Reader:
     uses: dict[Use, pl.DataType] = field(default_factory=dict)
     lists: set[str] = field(default_factory=set)
     day_first: dict[str, bool] = field(default_factory=dict)
+    row_type: type = np.int64
 
     def add(self, use: Use, files: list[File]) -> Use:
         """Plan to read a column, which every file must have."""
@@ -71,10 +72,10 @@ class Reader:
     def written(self, part: Slice, problems: list[Problems]) -> pl.DataFrame:
         """The cells in use, as written, with a row for each entry of the lists."""
         own = {part.file.find(use.column) or "": use.column for use in self.uses}
-        exact = {use.column for use, dtype in self.uses.items() if use.kind != "number"}
-        numbers = [name for name, column in own.items() if column not in exact]
-        frame = part.read(list(own), numbers).rename(own)
-        frame = frame.with_columns(pl.Series(ROW, np.arange(part.first, part.first + part.rows)))
+        hints = {name: dtype for name, column in own.items() if (dtype := self._hint(column))}
+        frame = part.read(list(own), hints).rename(own)
+        numbers: np.ndarray = np.arange(part.first, part.first + part.rows, dtype=self.row_type)
+        frame = frame.with_columns(pl.Series(ROW, numbers))
         return self._exploded(frame, problems) if self.lists else frame
 
     def convert(
@@ -94,8 +95,8 @@ class Reader:
                 values[use.name] = typed
             else:
                 wider = common_type({self.uses[use], type_of(cells, file.decimal)})
-                empty = self.uses[use] == pl.Int64 and wider == pl.Int64
-                learned[use] = pl.String() if empty or wider == self.uses[use] else wider
+                as_text_now = use.kind == "id" or wider == self.uses[use]
+                learned[use] = pl.String() if as_text_now else wider
         if learned:
             raise Learned(learned, {})
         return values
@@ -108,6 +109,13 @@ class Reader:
             except Learned as lesson:
                 self.uses |= lesson.args[0]
                 self.day_first |= lesson.args[1]
+
+    def _hint(self, column: str) -> pl.DataType | None:
+        """The numeric type that serves every use of a column, if there is one."""
+        uses = {use.kind: dtype for use, dtype in self.uses.items() if use.column == column}
+        types = {dtype for kind, dtype in uses.items() if kind != "number"} or {pl.Float64()}
+        numeric = types in ({pl.Int64()}, {pl.Float64()}) and "time" not in uses
+        return types.pop() if numeric else None
 
     def _typed(
         self, cells: pl.Series, use: Use, file: File, problems: Problems
@@ -155,7 +163,7 @@ class Reader:
             frame[name].arr.to_list() for name in lists if frame[name].dtype == pl.Array
         )
         sizes = [frame[name].list.len().fill_null(0) for name in lists]
-        problems.append(uneven := Problems(frame[ROW]))
+        problems.append(uneven := Problems(frame[ROW].to_numpy()))
         for name, size in zip(lists[1:], sizes[1:], strict=True):
             what = f"entries are in this list, and column {lists[0]!r} has another number"
             fix = "Give each list one entry for each candidate."
@@ -164,10 +172,12 @@ class Reader:
             ~uneven.bad & (sizes[0] > 0).to_numpy()
         )
         frame = frame.with_columns(pl.int_ranges(1, pl.col(INDEX) + 1).alias(INDEX))
-        return frame.explode(named([*lists, INDEX]))
+        return frame.explode(pl.selectors.by_name([*lists, INDEX]))
 
 
 def _numbers(cells: pl.Series, file: File, problems: Problems) -> pl.Series:
+    if cells.dtype.is_numeric():
+        return cells
     numbers = as_numbers(cells, file.decimal)
     if (lost := unread(cells, numbers)) is not None:
         marks = cells.filter(lost).cast(pl.String).str.contains(r"\d[.,]\d").any()
@@ -194,8 +204,7 @@ def _type_for(use: Use, found: list[tuple[File, str]]) -> pl.DataType:
     if use.kind in ("number", "time"):
         return pl.Float64()
     texts = [(file, own) for file, own in found if file.is_text(own)]
-    if use.kind == "id":
-        dtype = common_type(stored)
-        return dtype if dtype.is_integer() and not texts else pl.String()
     dtype = common_type(stored | {file.type_of(own) for file, own in texts[:20]})
+    if use.kind == "id" and not dtype.is_integer():
+        return pl.String()
     return pl.Float64() if texts and dtype.is_float() else dtype
