@@ -1,0 +1,91 @@
+"""Offline metrics of a log's scores, in two passes that other studies can join to their own."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from rankreplay import metrics
+from rankreplay.base.batch import Batch
+from rankreplay.estimators import buckets_of
+
+Key = tuple[str, bool]  # A score's name, and whether it is multiplied by the position curve.
+Part = TypeVar("Part", metrics.Survey, metrics.Tally)
+
+
+def shown_of(batch: Batch) -> metrics.Shown:
+    def shown(column: np.ndarray | None) -> Any:
+        return column if column is None or everything else column.take(batch.shown)
+
+    everything = batch.shown.size == batch.rows
+    before = np.zeros(batch.rows + 1, np.int32)
+    np.cumsum(batch.position > 0, out=before[1:])
+    return metrics.Shown(
+        starts=before[batch.starts].astype(np.int64),
+        bucket=buckets_of(batch.unit),
+        clicks=shown(batch.click),
+        position=shown(batch.position),
+        weights=shown(batch.numbers.get("weight")),
+        impressions=shown(batch.numbers.get("impressions")),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Offline:
+    """`run` makes both passes. To share passes with other work, call the four steps it calls."""
+
+    scores: Mapping[str, str]  # For each name, its entry in `Batch.numbers`.
+    curve: np.ndarray | None = None  # Indexed by position, so entry 0 is not used.
+
+    def run(
+        self, each_batch: Callable[..., Iterable[Any]], baseline: str | None = None
+    ) -> dict[str, dict[str, Any]]:
+        """`each_batch` is a log's `map`."""
+        plans = self.plans(each_batch(self.survey))
+        return self.results(each_batch(partial(self.tally, plans)), baseline)
+
+    def survey(self, batch: Batch) -> dict[Key, metrics.Survey]:
+        shown = shown_of(batch)
+        return {key: metrics.survey(shown, own) for key, own in self._scores(batch, shown)}
+
+    def plans(self, surveys: Iterable[dict[Key, metrics.Survey]]) -> dict[Key, metrics.Plan]:
+        return {key: surveyed.plan() for key, surveyed in merged(surveys).items()}
+
+    def tally(self, plans: Mapping[Key, metrics.Plan], batch: Batch) -> dict[Key, metrics.Tally]:
+        shown = shown_of(batch)
+        return {
+            key: metrics.tally(shown, own, plans[key]) for key, own in self._scores(batch, shown)
+        }
+
+    def results(
+        self, tallies: Iterable[dict[Key, metrics.Tally]], baseline: str | None = None
+    ) -> dict[str, dict[str, Any]]:
+        """By name: the summary, its `intervals`, and `with_curve` for score times curve."""
+        totals = merged(tallies)
+        results = {}
+        for name, column in self.scores.items():
+            total = totals[column, False]
+            paired = baseline in self.scores and name != baseline
+            other = totals[self.scores[str(baseline)], False] if paired else None
+            results[name] = total.summary() | {"intervals": total.intervals(other)}
+            if self.curve is not None:
+                results[name]["with_curve"] = totals[column, True].summary()
+        return results
+
+    def _scores(self, batch: Batch, shown: metrics.Shown) -> Iterator[tuple[Key, np.ndarray]]:
+        attention = None if self.curve is None else self.curve.take(shown.position)
+        for column in dict.fromkeys(self.scores.values()):  # Policies may share a score.
+            scores = batch.numbers[column].take(batch.shown)
+            yield (column, False), scores
+            if attention is not None:
+                yield (column, True), scores * attention
+
+
+def merged(parts: Iterable[dict[Key, Part]]) -> dict[Key, Part]:
+    totals: dict[Key, Part] = {}
+    for part in parts:
+        for key, value in part.items():
+            totals[key] = totals[key] + value if key in totals else value
+    return totals
