@@ -1,1 +1,35 @@
 """Will the new ranking or auction model win its A/B test? Replay the log and see."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rankreplay import metrics as metrics
+    from rankreplay import ope as ope
+    from rankreplay import simulator as simulator
+    from rankreplay.base.errors import InputError as InputError
+    from rankreplay.report.result import Result as Result
+    from rankreplay.scenario.schema import Scenario as Scenario
+    from rankreplay.studies.run import run as run
+
+# Names load on first use, so that `rankreplay --help` imports no numerical library.
+_PACKAGES = ("metrics", "ope", "simulator")
+_HOMES = {
+    "InputError": "base.errors",
+    "Result": "report.result",
+    "Scenario": "scenario.schema",
+    "run": "studies.run",
+}
+__all__ = [*_PACKAGES, *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return import_module(f"rankreplay.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"rankreplay.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'rankreplay' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

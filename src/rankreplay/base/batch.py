@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from rankreplay.base.cached import cached
 from rankreplay.base.hashing import factorize
 from rankreplay.base.jit import frozen
 
@@ -55,7 +55,7 @@ class Batch:
     def requests(self) -> int:
         return self.request.size
 
-    @cached_property
+    @cached
     def shown(self) -> np.ndarray:
         """The rows that the log showed."""
         return frozen(np.flatnonzero(self.position > 0), np.int32)

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from rankreplay.base.errors import InputError
+from rankreplay.cli.run import run
 
 app = typer.Typer(
     help="Will the new ranking or auction model win its A/B test? Replay the log and see.",
@@ -13,6 +14,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(run)
+
+
+@app.callback()
+def _options() -> None:
+    pass
 
 
 def main() -> None:

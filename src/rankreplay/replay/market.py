@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
+from rankreplay.base.cached import cached
 from rankreplay.base.hashing import combine, factorize, mix
 from rankreplay.base.jit import frozen
 from rankreplay.replay import engine, pages
@@ -24,15 +24,15 @@ class Candidates:
     position: np.ndarray | None = None  # As logged, 0 if unshown. Only its gaps reach the replay.
     seed: int = 0
 
-    @cached_property
+    @cached
     def sizes(self) -> np.ndarray:
         return np.diff(self.starts)
 
-    @cached_property
+    @cached
     def salt(self) -> np.ndarray:
         return frozen(mix(frozen(self.request), self.seed))
 
-    @cached_property
+    @cached
     def has_gap(self) -> np.ndarray:
         if self.position is None:
             return frozen(np.empty(0, bool))
@@ -68,13 +68,24 @@ class Placements:
     position: np.ndarray
     price: np.ndarray | None = None  # Per click. None without an auction.
 
-    @cached_property
+    @cached
     def sizes(self) -> np.ndarray:
         return np.diff(self.starts)
 
-    @cached_property
+    @cached
     def _entries(self) -> np.ndarray:
         return self.row.astype(np.int64) << 16 | self.position
+
+    def top(self, slots: int) -> "Placements":
+        """The same pages, cut off below this position."""
+        if self.position.max(initial=0) <= slots:
+            return self
+        kept = self.position <= slots
+        starts = np.concatenate(([0], np.cumsum(kept)))[self.starts]
+        price = None if self.price is None else self.price[kept]
+        return Placements(
+            frozen(starts), frozen(self.row[kept]), frozen(self.position[kept]), price
+        )
 
     def differs_from(self, other: "Placements") -> np.ndarray:
         """Whether each request's page has other items, or the same in other positions."""

@@ -3,11 +3,11 @@
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from rankreplay.base.cached import cached
 from rankreplay.base.hashing import mix, uniform
 from rankreplay.replay import Auction, Candidates, Placements, replay
 from rankreplay.simulator import users
@@ -72,7 +72,7 @@ class Simulation:
         new, old = self.value(change), self.value(self.production)
         return {name: new[name] / old[name] - 1 if old[name] else np.nan for name in new}
 
-    @cached_property
+    @cached
     def log(self) -> pl.DataFrame:
         """What the production system would have written, with its score as `p_prod`."""
         greedy = self._serve(self.production, "log")

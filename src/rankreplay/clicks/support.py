@@ -1,0 +1,112 @@
+"""Which placements are unlike anything that the log has shown."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rankreplay.clicks.design import Columns, Design, thinned
+from rankreplay.clicks.model import Appeal, columns_of
+from rankreplay.clicks.pages import LoggedPages
+from rankreplay.replay import Placements
+
+MOST_STRETCH = 10  # One logged impression speaks for this many new ones of its kind, and no more.
+_SCORE_CELLS, _GAP_CELLS = 16, 13
+
+
+@dataclass(frozen=True, eq=False)
+class Support:
+    """Rows are sorted into a grid by the first score, and by how far the second disagrees."""
+
+    unsupported: np.ndarray  # The share of each cell.
+    deepest: int
+    suspect_keys: (
+        np.ndarray | None
+    )  # Keys that were never shown, if their scores cannot be trusted.
+
+    @classmethod
+    def judge(
+        cls,
+        design: Design,
+        training: LoggedPages,
+        trained_on: Columns,
+        sample: LoggedPages,
+        appeal: Appeal,
+        shown: Sequence[Placements],
+        curve: np.ndarray,
+    ) -> "Support":
+        """`trained_on` is for the training pages' placements, and `shown` is on the sample."""
+        logged = _exposure(_cells(trained_on), training, training.placements, curve)
+        cells = _cells(appeal.columns)
+        wanted = np.max(
+            [_exposure(cells[appeal.place[one.row]], sample, one, curve) for one in shown], axis=0
+        )
+        with np.errstate(invalid="ignore", divide="ignore"):
+            unsupported = np.where(logged > 0, np.maximum(1 - MOST_STRETCH * logged / wanted, 0), 1)
+        suspect = not design.scores or _favours_never_shown(design, sample)
+        return cls(
+            unsupported,
+            int(training.position.max(initial=0)),
+            ~design.was_shown if suspect else None,
+        )
+
+    def of_rows(self, appeal: Appeal) -> np.ndarray:
+        """The unsupported share of each of the appeal's rows, at any logged depth."""
+        share = self.unsupported.take(_cells(appeal.columns))
+        if self.suspect_keys is not None:
+            share[self.suspect_keys.take(appeal.key)] = 1
+        return share
+
+
+def _cells(columns: Columns) -> np.ndarray:
+    cells = np.zeros(columns.splines.shape[1], np.intp)
+    if columns.first_score is not None:  # Cells of 0.4 standard deviations.
+        cells += np.clip(2.5 * columns.first_score + _SCORE_CELLS / 2, 0, _SCORE_CELLS - 1).astype(
+            np.intp
+        )
+    if columns.disagreement is not None:
+        gap = np.clip(columns.disagreement + _GAP_CELLS / 2, 0, _GAP_CELLS - 1)
+        cells += _SCORE_CELLS * gap.astype(np.intp)
+    return cells
+
+
+def _exposure(
+    cells: np.ndarray, pages: LoggedPages, placements: Placements, curve: np.ndarray
+) -> np.ndarray:
+    """Attention per request in each cell."""
+    attention, requests = curve.take(placements.position), float(pages.batch.requests)
+    if pages.row_weight is not None and pages.request_weight is not None:
+        attention, requests = (
+            attention * pages.row_weight[placements.row],
+            pages.request_weight.sum(),
+        )
+    return np.bincount(cells, attention, _SCORE_CELLS * _GAP_CELLS) / requests
+
+
+def _favours_never_shown(design: Design, sample: LoggedPages) -> bool:
+    """Whether the new score is higher on keys that were never shown than on shown keys like them.
+
+    An honest score cannot know which keys the old one happened to show. The logged clicks vouch
+    for it only on the shown ones, so a difference means that they do not vouch for the rest.
+    """
+    if design.was_shown.all():
+        return False
+    rows = thinned(sample.batch.rows, 200_000)
+    key, columns = columns_of(design, sample, rows)
+    score, gap = columns.first_score, columns.disagreement
+    shown = design.was_shown[key]
+    if score is None or not shown.any():
+        return False
+    if gap is None:  # With one score there is nothing to compare it with but itself.
+        gap = (score - score[shown].mean()) / max(score[shown].std(), 1e-6)
+    unseen = ~shown & (score >= np.quantile(score[shown], 0.01))
+    keys = np.unique(key[unseen], return_counts=True)[1]
+    if not keys.size:
+        return False
+    effective = keys.sum() ** 2 / (keys @ keys)
+    higher = np.clip(gap[unseen], -3, 3).mean() - np.clip(gap[shown], -3, 3).mean()
+    usual_tail, tail = max((gap[shown] > 2).mean(), 0.02), (gap[unseen] > 2).mean()
+    return bool(
+        higher > 0.1 + 3 / np.sqrt(effective)
+        or tail > 2.5 * usual_tail + 4 * np.sqrt(usual_tail / effective)
+    )

@@ -1,0 +1,260 @@
+"""From a scenario to open logs, holding every number that its policies need."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from rankreplay.base.batch import Batch
+from rankreplay.base.errors import InputError
+from rankreplay.logs import Log, Wanted, columns_of, epoch_seconds, open_log
+from rankreplay.scenario.schema import LOGGED, MOST_SLOTS, Scenario
+from rankreplay.studies.pipeline.rankers import Ranker
+
+Answer = TypeVar("Answer")
+
+
+class Requests(Protocol):
+    """A log, or a part of one."""
+
+    roles: frozenset[str]
+    rows: int
+    requests: int
+    shown: int
+    clicks: float
+    deepest: int
+
+    def map(self, work: Callable[[Batch], Answer]) -> Iterator[Answer]: ...
+
+
+class Part:
+    """The requests of a log that `keep` marks."""
+
+    def __init__(self, log: Requests, keep: Callable[[Batch], np.ndarray]) -> None:
+        self._log, self._keep, self.roles = log, keep, log.roles
+        sizes = np.array([(0, 0, 0, 0, 0), *self.map(_sizes)])
+        self.rows, self.requests, self.shown = (int(total) for total in sizes[:, :3].sum(axis=0))
+        self.clicks, self.deepest = float(sizes[:, 3].sum()), int(sizes[:, 4].max())
+
+    def map(self, work: Callable[[Batch], Answer]) -> Iterator[Answer]:
+        for answers in self._log.map(partial(_on_kept, self._keep, work)):
+            yield from answers
+
+
+@dataclass(eq=False)
+class Inputs:
+    scenario: Scenario
+    log: Requests
+    history: Requests | None
+    rankers: dict[str, Ranker]  # Every policy that has a score, and `logged`.
+    click_score: str | None  # Names in `Batch.numbers`, as are the values of `rewards`.
+    rewards: dict[str, str]
+    opened: list[Log]
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def baseline(self) -> Ranker:
+        return self.rankers.get(self.scenario.baseline, self.rankers[LOGGED])
+
+    @property
+    def has_advertisers(self) -> bool:
+        return "revenue" in self.scenario.outcomes and "advertiser" in self.log.roles
+
+    @property
+    def depth(self) -> int:
+        """The deepest position that any log or policy has."""
+        logged = [log.deepest for log in (self.log, self.history) if log is not None]
+        return max(*logged, *(ranker.slots for ranker in self.rankers.values()))
+
+
+class Numbers:
+    """Collects what a study wants of the log. The same thing, asked for twice, is computed once."""
+
+    def __init__(self) -> None:
+        self.wanted: dict[str, Wanted] = {}
+
+    def want(self, wanted: Wanted) -> str:
+        """The name that it will have in `Batch.numbers`."""
+        for name, known in self.wanted.items():
+            if replace(known, where=wanted.where) == wanted:
+                return name
+        self.wanted[wanted.where] = wanted
+        return wanted.where
+
+
+@contextmanager
+def open_inputs(
+    scenario: Scenario,
+    log: Any = None,
+    history: Any = None,
+    *,
+    labels: Sequence[str] = (),
+    executor: Executor | None = None,
+    allow_pickle: bool = False,
+) -> Iterator[Inputs]:
+    """`log` and `history` are frames that stand in for the scenario's paths."""
+    numbers = Numbers()
+    scored = [name for name, policy in scenario.policies.items() if policy.ranks]
+    rankers = {name: _ranker(scenario, name, numbers, allow_pickle) for name in scored}
+    click_score = scenario.clicks.score
+    if click_score is not None:
+        click_score = numbers.want(
+            Wanted("clicks.score", click_score, "probability", constants=scenario.constants)
+        )
+    rewards = {
+        name: numbers.want(
+            Wanted(f"rewards.{name}", source, "non_negative", True, constants=scenario.constants)
+        )
+        for name, source in scenario.rewards.items()
+    }
+    capped = [column for ranker in rankers.values() for column in ranker.rules.max_per]
+    labels = list(dict.fromkeys([*scenario.segments, *scenario.clicks.features, *capped, *labels]))
+    if "revenue" in scenario.outcomes and _names_advertisers(scenario, log):
+        labels.append("advertiser")
+    has_history = scenario.history is not None or history is not None
+    if has_history and scenario.log.evaluate_from is not None:
+        raise InputError("[history] and [log] evaluate_from each name a history. Keep one of them.")
+
+    with ExitStack() as stack:
+        main = stack.enter_context(
+            open_log(
+                scenario.log,
+                log,
+                wanted=numbers.wanted,
+                labels=labels,
+                key=scenario.clicks.key,
+                needs_clicks=not has_history,
+                executor=executor,
+            )
+        )
+        inputs = Inputs(
+            scenario, main, None, rankers, click_score, rewards, [main], list(main.notes)
+        )
+        if has_history:
+            usable = [*(ranker.score for ranker in rankers.values()), *rewards.values()]
+            optional = {
+                n: replace(w, optional=True) for n, w in numbers.wanted.items() if n in usable
+            }
+            earlier = stack.enter_context(
+                _open_history(scenario, history, optional, main, executor)
+            )
+            inputs.history = earlier
+            inputs.opened.append(earlier)
+            inputs.notes += [f"History: {note}" for note in earlier.notes]
+        elif scenario.log.evaluate_from is not None:
+            inputs.history, inputs.log = _split_in_time(main, scenario.log.evaluate_from)
+        _settle_rankers(inputs)
+        yield inputs
+
+
+def _ranker(scenario: Scenario, name: str, numbers: Numbers, allow_pickle: bool) -> Ranker:
+    policy, auction, rules = (
+        scenario.policies[name],
+        scenario.auction_of(name),
+        scenario.rules_of(name),
+    )
+
+    def want(where: str, source: Any, rule: Any) -> Any:
+        if source is None or isinstance(source, float):
+            return source
+        return numbers.want(Wanted(where, source, rule, constants=scenario.constants_of(name)))
+
+    def origin(section: str, key: str) -> str:
+        own = getattr(policy, section)
+        overrides = own is not None and key in own.model_fields_set
+        return f"policies.{name}.{section}.{key}" if overrides else f"{section}.{key}"
+
+    rule = "non_negative" if auction else "finite"
+    score = numbers.want(
+        Wanted(f"policies.{name}.score", policy.score, rule, constants=scenario.constants_of(name))
+    )
+    bid = None if auction is None else want(origin("auction", "bid"), auction.bid, "non_negative")
+    return Ranker(
+        name=name,
+        score=score,
+        slots=policy.slots or scenario.slots or 0,
+        auction=auction,
+        rules=rules,
+        bid="bid" if bid is None else bid,
+        reserve=want(origin("auction", "reserve"), auction.reserve, "non_negative")
+        if auction
+        else 0.0,
+        filter=want(origin("rules", "filter"), rules.filter, "finite"),
+        boost=want(origin("rules", "boost"), rules.boost, "non_negative"),
+        seed=scenario.seed,
+    )
+
+
+def _settle_rankers(inputs: Inputs) -> None:
+    """Fill in what only the open log can tell."""
+    log, scenario = inputs.log, inputs.scenario
+    deepest = log.deepest or (inputs.history.deepest if inputs.history else 0)
+    if deepest > MOST_SLOTS:
+        raise InputError(f"The log has position {deepest}, and the limit is {MOST_SLOTS} slots.")
+    if not deepest:
+        raise InputError("No row was shown, so there are no clicks to learn from. Add a [history].")
+    for name, ranker in inputs.rankers.items():
+        if ranker.auction and ranker.bid == "bid" and "bid" not in log.roles:
+            raise InputError(
+                f"Policy {name!r} runs an auction, and the log has no bid column. Name it, as in "
+                '[log] columns = { bid = "max_cpc" }, or give [auction] bid.'
+            )
+        inputs.rankers[name] = replace(
+            ranker, slots=ranker.slots or deepest, in_place="request" not in log.roles
+        )
+    inputs.rankers[LOGGED] = Ranker(LOGGED, None, deepest, scenario.auction)
+
+
+def _names_advertisers(scenario: Scenario, frame: Any) -> bool:
+    if "advertiser" in scenario.log.columns:
+        return bool(scenario.log.columns["advertiser"])
+    return "advertiser" in (name.strip().lower() for name in columns_of(scenario.log, frame))
+
+
+def _open_history(
+    scenario: Scenario,
+    frame: Any,
+    wanted: Mapping[str, Wanted],
+    main: Log,
+    executor: Executor | None,
+) -> Log:
+    settings = scenario.history or type(scenario.log)()
+    if not settings.columns:  # A history is most often an earlier export of the same table.
+        present = columns_of(settings, frame)
+        shared = {role: name for role, name in scenario.log.columns.items() if name in present}
+        settings = settings.model_copy(update={"columns": shared})
+    return open_log(settings, frame, wanted=wanted, key=main.key, executor=executor)
+
+
+def _split_in_time(log: Log, start: Any) -> tuple[Part, Part]:
+    if "time" not in log.roles:
+        raise InputError(
+            "[log] evaluate_from needs the time of each request. Name its column, as in "
+            'columns = { time = "timestamp" }.'
+        )
+    earlier, later = (
+        Part(log, partial(_since, epoch_seconds(start), side)) for side in (False, True)
+    )
+    if not earlier.requests or not later.requests:
+        side = "before" if later.requests else "at or after"
+        raise InputError(f"[log] evaluate_from is {start}, and no request lies {side} it.")
+    return earlier, later
+
+
+def _since(start: float, wanted: bool, batch: Batch) -> np.ndarray:
+    return (np.minimum.reduceat(batch.numbers["time"], batch.starts[:-1]) >= start) == wanted
+
+
+def _on_kept(
+    keep: Callable[[Batch], np.ndarray], work: Callable[[Batch], Answer], batch: Batch
+) -> list[Answer]:
+    kept = np.flatnonzero(keep(batch))
+    return [work(batch if kept.size == batch.requests else batch.take(kept))] if kept.size else []
+
+
+def _sizes(batch: Batch) -> tuple[float, ...]:
+    return batch.rows, batch.requests, batch.shown.size, batch.click.sum(), batch.position.max()

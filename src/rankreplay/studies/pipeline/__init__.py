@@ -1,0 +1,1 @@
+"""The steps of a replay, in order: survey, learn, serve, tally, compare."""

@@ -1,0 +1,193 @@
+"""What the forecast cannot be sure of, beyond the luck of which requests were logged.
+
+All of this is worked out on the sample of requests.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from rankreplay.clicks.forecast import Forecaster
+from rankreplay.clicks.model import Appeal, ClickModel, columns_of
+from rankreplay.clicks.parameters import Behaviour
+from rankreplay.clicks.support import Support
+from rankreplay.studies.pipeline.learning import Learning, Lesson
+from rankreplay.studies.pipeline.rankers import Ranker
+from rankreplay.studies.pipeline.serving import Server
+from rankreplay.studies.pipeline.tallies import Comparison, Served
+
+
+@dataclass(frozen=True)
+class Shift:
+    """How another plausible assumption moves a forecast."""
+
+    value: float  # As a share of the value.
+    lift: float
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """For one outcome. Variances are those that the click model adds."""
+
+    lift_variance: float = 0.0
+    level_variance: float | None = None  # Relative. None: that of the log's own clicks.
+    by_curve: list[Shift] = field(default_factory=list)  # One for each plausible curve.
+    by_losers: list[Shift] = field(default_factory=list)  # From what a shown-only log lacks.
+
+
+class Trial:
+    """The baseline, and a candidate if there is one, on the sample under their click model."""
+
+    def __init__(self, learning: Learning, server: Server, rankers: Sequence[Ranker]) -> None:
+        self.learning, self.server = learning, server
+        self.lesson: Lesson = learning.lessons[rankers[-1].score or rankers[0].score]
+        self.pages = learning.replayed.sample
+        self.sides = [Served(server, ranker, self.pages) for ranker in rankers]
+        self.appeal: Appeal = self.lesson.model.appeal(
+            self.pages, [s.placements for s in self.sides]
+        )
+        self.comparison = Comparison(list(rankers), self._forecaster())
+        self.room = self._room()
+
+    @property
+    def outcomes(self) -> list[str]:
+        return list(self.sides[-1].outcomes)
+
+    def doubts(self) -> dict[str, Doubt]:
+        central = self.values(self.appeal, self.sides)
+        by_curve = self._under_other_curves()
+        by_losers = self._with_other_losers(central)
+        return {
+            name: Doubt(
+                *self._model_variances(name, central[name]),
+                by_curve=[
+                    _shift(one[name], by_curve[len(by_curve) // 2][name]) for one in by_curve
+                ],
+                by_losers=[_shift(one[name], central[name]) for one in by_losers],
+            )
+            for name in self.outcomes
+        }
+
+    def forget_sample(self) -> None:
+        """Free the arrays, which many candidates would otherwise all hold at once."""
+        del self.sides, self.appeal
+
+    def values(self, appeal: Appeal, sides: Sequence[Served]) -> dict[str, np.ndarray]:
+        """Each outcome's total for the baseline and for the last policy."""
+        ends = [(side, appeal.chances(side.placements)) for side in (sides[0], sides[-1])]
+        return {
+            name: np.array(
+                [
+                    side.expected(name, chance).sum() if name in side.outcomes else np.nan
+                    for side, chance in ends
+                ]
+            )
+            for name in self.outcomes
+        }
+
+    def _forecaster(self) -> Forecaster:
+        model, training = self.lesson.model, self.learning.teacher.survey.sample
+        if self.lesson.fitted:
+            trained_on = self.lesson.fitted.fit.data.rows.columns
+        else:
+            trained_on = columns_of(model.design, training, training.row)[1]
+        shown = [side.placements for side in self.sides if side.ranker.score] or [
+            self.pages.placements
+        ]
+        support = Support.judge(
+            model.design, training, trained_on, self.pages, self.appeal, shown, self.server.curve
+        )
+        plain = self.learning.plain
+        differs = self.lesson.fitted is not None and self.lesson.fitted is not plain.fitted
+        return Forecaster(model, support, plain.model if differs else None)
+
+    def _model_variances(self, name: str, totals: np.ndarray) -> tuple[float, float | None]:
+        teacher, fitted = self.learning.teacher, self.lesson.fitted
+        old, new = totals
+        if fitted is None or not new > 0:
+            return 0.0, None
+        posterior = teacher.posterior(fitted)
+
+        def variance(*scaled: tuple[Served, float]) -> float:
+            stakes = [
+                (side.placements, side.expected(name, np.ones(side.placements.row.size)) * factor)
+                for side, factor in scaled
+                if not side.outcomes[name].per_impression
+            ]
+            return posterior.variance(self.appeal, stakes)
+
+        first, last = self.sides[0], self.sides[-1]
+        lift = (
+            variance((last, 1 / old), (first, -new / old**2))
+            if old > 0 and last is not first
+            else 0.0
+        )
+        return lift, None if teacher.is_replayed else variance((last, 1 / new))
+
+    def _under_other_curves(self) -> list[dict[str, np.ndarray]]:
+        found = []
+        for curve in self.learning.curve_choice.plausible:
+            model: ClickModel = replace(
+                self.lesson.model, behaviour=Behaviour.position_based(curve)
+            )
+            if self.lesson.fitted:
+                teacher = replace(self.learning.teacher, fixed_curve=curve)
+                model = teacher.with_effects(teacher.fit(model.design)).model
+            found.append(self._served_by(replace(self.server, curve=curve), model))
+        return found
+
+    def _with_other_losers(self, central: dict[str, np.ndarray]) -> list[dict[str, np.ndarray]]:
+        found = []
+        if "revenue" in self.outcomes and self.server.guesses_runner_up(self.pages):
+            servers = (replace(self.server, runner_up_guess=guess) for guess in (0.0, 1.0))
+            found += [self._served_by(server, self.lesson.model) for server in servers]
+        if self.room:  # At best, ads that the log lacks fill it and do as well as the rest.
+            found.append(
+                {name: totals * [1, 1 / (1 - self.room)] for name, totals in central.items()}
+            )
+        return found
+
+    def _served_by(self, server: Server, model: ClickModel) -> dict[str, np.ndarray]:
+        sides = [Served(server, side.ranker, self.pages) for side in self.sides]
+        return self.values(model.appeal(self.pages, [side.placements for side in sides]), sides)
+
+    def _room(self) -> float:
+        """The share of the candidate's attention in empty slots that a shown-only log cannot fill."""
+        old, new, pages = self.sides[0].ranker, self.sides[-1].ranker, self.pages
+        if not self.server.lacks_losers or new.score is None or new is old:
+            return 0.0
+        curve, logged = self.server.curve, self.learning.inputs.log.deepest
+        depth = pages.position[pages.placements.starts[1:] - 1]
+        first_open = (
+            depth if _admits_more(old, new, self) else np.where(depth == logged, depth, new.slots)
+        )
+        below = np.r_[
+            np.cumsum(curve[new.slots : 0 : -1])[::-1], 0
+        ]  # Attention below each position.
+        empty = below[np.minimum(first_open, new.slots)].sum()
+        return float(empty / (empty + curve[self.sides[-1].placements.position].sum() + 1e-9))
+
+
+def _admits_more(old: Ranker, new: Ranker, trial: Trial) -> bool:
+    """Whether the candidate's bar is lower, by its reserve or by the scale of its scores."""
+    if new.auction is None or old.auction is None:
+        return False
+    if new.auction.min_price < old.auction.min_price:
+        return True
+    if old.score is None:
+        stated = old.auction.reserve
+        old = replace(new, reserve=stated) if isinstance(stated, float) else new
+    pages, rows = trial.pages, trial.pages.row
+    with np.errstate(invalid="ignore", divide="ignore"):
+        before, after = (
+            r.at(pages, r.reserve, rows) / r.rank_score(pages, rows) for r in (old, new)
+        )
+        marginal = before > 0.8
+        return bool(marginal.any() and np.median(after[marginal] / before[marginal]) < 0.99)
+
+
+def _shift(totals: np.ndarray, central: np.ndarray) -> Shift:
+    with np.errstate(invalid="ignore", divide="ignore"):
+        value, lift = totals[1] / central[1] - 1, totals[1] / totals[0] - central[1] / central[0]
+    return Shift(*np.nan_to_num([value, lift], posinf=0, neginf=0).tolist())

@@ -1,0 +1,131 @@
+"""From a policy's totals to its estimates, and above all to the forecast and its interval."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from rankreplay.clicks.history import BRANCHES
+from rankreplay.estimators import Estimate, Formula, Sums, Totals, dm, dr, estimate, iw, sniw
+from rankreplay.estimators.intervals import jackknife, used_buckets
+from rankreplay.studies.pipeline.doubts import Doubt
+from rankreplay.studies.pipeline.tallies import PolicyTotals
+
+Z = 1.96
+_NOT_NEGATIVE = (0.0, math.inf)
+
+
+def history(s: Sums) -> np.ndarray:
+    return s["history"] / s["requests"]
+
+
+def likely(s: Sums) -> np.ndarray:
+    """The direct method, with unsupported placements no better than the baseline's score says."""
+    return (s["direct"] - s["lost_likely"]) / s["requests"]
+
+
+def at_worst(s: Sums) -> np.ndarray:
+    return (s["direct"] - s["lost_at_worst"]) / s["requests"]
+
+
+def classic_estimates(
+    new: Totals, old: Totals | None, has_propensities: bool
+) -> dict[str, Estimate]:
+    formulas: dict[str, Formula] = {"history": history, "dm": dm, "iw": iw, "sniw": sniw, "dr": dr}
+    found = {
+        name: estimate(formula, new, old, limits=_NOT_NEGATIVE)
+        for name, formula in formulas.items()
+        if has_propensities or name != "sniw"
+    }
+    return {name: found.get(name, Estimate()) for name in formulas}
+
+
+def forecast(
+    new: Totals, old: Totals | None, doubt: Doubt, click_noise: float, same: bool
+) -> Estimate:
+    """The interval adds up independent errors, and then stretches over what no data decides.
+
+    `click_noise` is the relative standard error of the logged clicks. `same` says that the two
+    policies have the same pages and prices.
+    """
+    found = estimate(likely, new, old)
+    if found.value is None or found.low is None or found.high is None:
+        return found
+    shifts = [doubt.by_curve, doubt.by_losers]
+    model_variance = 0.0 if same else doubt.lift_variance + misfit(new, old) ** 2
+    level = (
+        click_noise**2 + model_variance if doubt.level_variance is None else doubt.level_variance
+    )
+    extremes = [_value(formula, new) for formula in (at_worst, dm)]
+    low, high = (
+        end + found.value * sum(pick([0, *(one.value for one in kind)]) for kind in shifts)
+        for end, pick in zip(extremes, (min, max), strict=True)
+    )
+    reach = math.hypot(Z * math.sqrt(level) * found.value, (found.high - found.low) / 2)
+    found = replace(found, low=max(low - reach, 0), high=high + reach, se=reach / Z)
+    if (
+        old is None
+        or same
+        or found.lift is None
+        or found.lift_low is None
+        or found.lift_high is None
+    ):
+        return found
+    with np.errstate(invalid="ignore", divide="ignore"):
+        lifts = [found.lift, *(_value(one, new) / _value(one, old) - 1 for one in (at_worst, dm))]
+    lifts = [lift for lift in lifts if math.isfinite(lift)]
+    low, high = (
+        pick(lifts) + sum(pick([0, *(one.lift for one in kind)]) for kind in shifts)
+        for pick in (min, max)
+    )
+    reach = math.hypot(Z * math.sqrt(model_variance), (found.lift_high - found.lift_low) / 2)
+    return replace(found, lift_low=max(low - reach, -1), lift_high=high + reach, lift_se=reach / Z)
+
+
+def misfit(new: Totals, old: Totals | None) -> float:
+    """The model's error in the lift, as far as the logged clicks show one beyond their noise.
+
+    The doubly robust correction tests the model on rows that move or leave. Rows that enter cannot
+    be tested, and are taken to be as wrong again.
+    """
+    if old is None or not old.total("direct") > 0:
+        return 0.0
+    used = used_buckets(new, old)
+    ours, theirs = (jackknife(lambda s: s["residual"], side, used) for side in (new, old))
+    gap = ours.minus(theirs, new.total("direct") / old.total("direct"))
+    if not gap.has_spread:
+        return 0.0
+    return math.sqrt(max(gap.value**2 - gap.se**2, 0)) / old.total("direct")
+
+
+def page_figures(totals: PolicyTotals, values: dict[str, float | None]) -> dict[str, object]:
+    """`values` holds the forecast of each outcome, per request."""
+    page = totals.page
+    requests, clicks, revenue = page.total("requests"), values["clicks"], values.get("revenue")
+    impressions = page.total("impressions") / requests
+    by_branch = {branch: page.total(branch) for branch in BRANCHES}
+    figures: dict[str, object] = {
+        "impressions_per_request": impressions,
+        "ctr": _ratio(clicks, impressions),
+        "cost_per_click": _ratio(revenue, clicks),
+        "revenue_per_thousand": _ratio(revenue, 1e-3),
+        "share_with_ad": page.total("with_ad") / requests,
+        "share_changed": page.total("changed") / requests,
+        "history_branches": {
+            name: _ratio(part, sum(by_branch.values())) for name, part in by_branch.items()
+        },
+    }
+    if "mainline_clicks" in page:
+        figures["mainline_click_yield"] = page.total("mainline_clicks") / requests
+        figures["mainline_ctr"] = _ratio(
+            page.total("mainline_clicks"), page.total("mainline_impressions")
+        )
+    return figures
+
+
+def _value(formula: Formula, totals: Totals) -> np.float64:
+    return np.float64(formula({name: sums.sum() for name, sums in totals.sums.items()}))
+
+
+def _ratio(top: float | None, bottom: float | None) -> float | None:
+    return top / bottom if top is not None and bottom else None

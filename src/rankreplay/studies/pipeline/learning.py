@@ -1,0 +1,242 @@
+"""Learn clicks: the curve, the history rule, and a click model for each comparison."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rankreplay.base.batch import Batch
+from rankreplay.base.keyed import KeyedPart
+from rankreplay.base.progress import progress
+from rankreplay.base.workers import in_parallel
+from rankreplay.clicks.curve import extended, movement_identifies, raw_curve
+from rankreplay.clicks.design import favour
+from rankreplay.clicks.history import HistoryRule
+from rankreplay.clicks.leaks import leak_sign
+from rankreplay.clicks.model import ClickModel
+from rankreplay.clicks.pages import LoggedPages, Reward
+from rankreplay.clicks.parameters import Behaviour
+from rankreplay.studies.inputs import Inputs
+from rankreplay.studies.pipeline.checks import Check, check_order
+from rankreplay.studies.pipeline.curves import CurveChoice, choose_curve, confirmed_by_the_rest
+from rankreplay.studies.pipeline.survey import Survey, survey
+from rankreplay.studies.pipeline.teacher import Fitted, Teacher
+
+_FEW_CLICKS = 200  # With fewer than this, a log leaves the teaching to its history.
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """The click model of one comparison."""
+
+    model: ClickModel
+    fitted: Fitted | None  # None for the user's own click score.
+    leak: str | None = None
+
+
+class Learning:
+    """`lessons` maps each policy's score to the model that compares it with the baseline."""
+
+    def __init__(self, inputs: Inputs, reward: Reward | None = None) -> None:
+        self.inputs, self.reward = inputs, reward
+        self.notes: list[str] = []
+        self._scores = list(dict.fromkeys(r.score for r in inputs.rankers.values() if r.score))
+        progress("Counting clicks")
+        signals, seed = [*self._scores, "bid"], inputs.scenario.seed
+        self.replayed = survey(inputs.log, signals, seed, reward)
+        self._earlier = None
+        if inputs.history is not None and (reward is None or _has(inputs.history, reward.name)):
+            self._earlier = survey(inputs.history, signals, seed, reward)
+        self.order_check: Check = check_order(inputs, self.replayed.sample)
+
+        progress("Fitting the click model")
+        self.teacher, from_history = self._choose_teacher()
+        self._own = self._known([inputs.baseline.score])
+        self.curve_choice = self._choose_curve(from_history)
+        self.teacher = replace(self.teacher, fixed_curve=self.curve_choice.fixed)
+        self.lessons = self._fit_lessons()
+        self.plain = self.lessons[inputs.baseline.score]
+        self.history_rule = HistoryRule((self._earlier or self.replayed).counts, self.curve)
+
+    def learn_key_effects(self, alongside: Callable[[Batch], Any] | None = None) -> list[Any]:
+        """The second pass. `alongside` shares it, and its answer for each batch is returned."""
+        progress("Learning each item's history")
+        teacher = self.teacher
+        fits = {id(one.fitted): one.fitted for one in self.lessons.values() if one.fitted}
+        if teacher.is_replayed:
+            taught, answers = _with_effects(teacher, list(fits.values()), alongside)
+        else:
+            taught, _ = _with_effects(teacher, list(fits.values()), None)
+            answers = [] if alongside is None else list(self.inputs.log.map(alongside))
+        finished = dict(zip(fits, taught, strict=True))
+        for score, lesson in self.lessons.items():
+            if lesson.fitted:
+                fitted = finished[id(lesson.fitted)]
+                self.lessons[score] = Lesson(fitted.model, fitted, lesson.leak)
+        self.plain = self.lessons[self.inputs.baseline.score]
+        return answers
+
+    def _choose_teacher(self) -> tuple[Teacher, Fitted | None]:
+        """The log teaches, with its history as one more signal, unless it has too few clicks."""
+        inputs, replayed, earlier = self.inputs, self.replayed, self._earlier
+        # Where the baseline explains what was shown, the logger knew nothing that we do not.
+        terms = [] if (self.order_check.value or 0) >= 0.5 else [favour(replayed.counts)]
+        bid = "bid" if "bid" in inputs.log.roles else None
+        teacher = Teacher(replayed, inputs.depth, True, bid, terms)
+        if earlier is None:
+            return teacher, None
+        # A time split exists because the scores may have seen the earlier clicks.
+        scored = inputs.scenario.log.evaluate_from is None and all(
+            name in earlier.sample.batch.numbers for name in self._scores
+        )
+        enough = max(min(_FEW_CLICKS, earlier.log.clicks), earlier.log.clicks / 10 * scored)
+        by_history = replayed.log.clicks < enough or not replayed.log.shown
+        earlier.counts.admit(replayed.counts, self._scores if scored and by_history else [])
+        terms = [favour(earlier.counts)]
+        past = Teacher(earlier, inputs.depth, False, None, terms)
+        if by_history:
+            if not scored:
+                self._scores = []
+            self.notes.append(
+                "The log has too few clicks of its own, so the click model is fitted on the history"
+                + ("." if scored else ", without the policies' scores.")
+            )
+            return past, None
+        if not movement_identifies(earlier.counts):
+            past = replace(past, fixed_curve=extended([1.0], inputs.depth))
+        (fitted,), _ = _with_effects(past, [past.fit(past.design([]))], None)
+        assert fitted.model.effects is not None
+        at = earlier.counts.keys.index.find(replayed.counts.keys.index.hashes)
+        known = [2 * np.log(fitted.model.effects.mean)[at], terms[0][at]]
+        teacher = replace(teacher, key_terms=[*teacher.key_terms, *known])
+        return teacher, fitted if past.fixed_curve is None else None
+
+    def _choose_curve(self, from_history: Fitted | None) -> CurveChoice:
+        teacher = self.teacher
+        choice = choose_curve(self.inputs, teacher, self._own, from_history)
+        if choice.plausible and "randomised" in choice.detail and self.order_check.value:
+            return confirmed_by_the_rest(choice, teacher.fit(teacher.design(self._own)))
+        return choice
+
+    def _fit_lessons(self) -> dict[str | None, Lesson]:
+        inputs, own = self.inputs, self._own
+        scores = list(
+            dict.fromkeys(
+                [inputs.baseline.score, *(r.score for r in inputs.rankers.values() if r.score)]
+            )
+        )
+        seen = {score: self._known([*own, score]) for score in scores}
+        if inputs.click_score is not None and self.reward is None:
+            fixed = self.curve_choice.fixed
+            self._settle_curve(
+                self.teacher.fit(self.teacher.design(own)).curve if fixed is None else fixed
+            )
+            behaviour = Behaviour.position_based(self.curve)
+            return {
+                score: Lesson(
+                    ClickModel(self.teacher.design(names), behaviour, given=inputs.click_score),
+                    None,
+                )
+                for score, names in seen.items()
+            }
+        self._add_features()
+        teacher, distinct = self.teacher, list(dict.fromkeys(map(tuple, seen.values())))
+        fits = dict(
+            zip(
+                distinct,
+                in_parallel(lambda names: teacher.fit(teacher.design(names)), distinct),
+                strict=True,
+            )
+        )
+        plain = fits[tuple(own)]
+        self._settle_curve(
+            plain.curve if self.curve_choice.fixed is None else self.curve_choice.fixed
+        )
+        lessons = {}
+        for score, names in seen.items():
+            fitted = fits[tuple(names)]
+            leak = None
+            if fitted is not plain:
+                leak = leak_sign(fitted.fit, plain.fit, bool(plain.model.design.scores))
+            trusted = plain if leak else fitted
+            lessons[score] = Lesson(trusted.model, trusted, leak)
+        return lessons
+
+    def _settle_curve(self, learned: np.ndarray) -> None:
+        self.curve, self.curve_source = learned, self.curve_choice.source
+        if self.inputs.scenario.clicks.curve != "raw":
+            return
+        raw = raw_curve((self._earlier or self.replayed).counts, self.inputs.depth)
+        if raw is None:
+            self.notes.append("The top position has no click, so there is no raw curve to use.")
+            return
+        self.curve, self.curve_source = raw, "raw"
+        self.notes.append(
+            "Raw CTR by position mixes attention with the quality of what was shown there. The "
+            "history rule, IW and DR use it, as asked; a fitted click model learns its own curve."
+        )
+
+    def _add_features(self) -> None:
+        names, teacher = self.inputs.scenario.clicks.features, self.teacher
+        if not names:
+            return
+        if not teacher.is_replayed:
+            self.notes.append("[clicks] features are unused: they are learned on the log alone.")
+            return
+        from rankreplay.clicks.features import Features
+
+        features = Features(teacher.survey.sample, names)
+        self.teacher = teacher = replace(teacher, features=features)
+        if features.try_boosting(teacher.survey.sample, teacher.fit(teacher.design(self._own)).fit):
+            self.notes.append(
+                "LightGBM reads [clicks] features: it predicts held-out clicks better."
+            )
+        else:
+            self.notes.append(
+                "Numeric [clicks] features enter linearly: LightGBM did no better on held-out clicks."
+            )
+
+    def _known(self, scores: Sequence[str | None]) -> list[str]:
+        """Those of the scores that the teacher has."""
+        return [name for name in dict.fromkeys(scores) if name in self._scores]
+
+
+def _with_effects(
+    teacher: Teacher, fits: list[Fitted], alongside: Callable[[Batch], Any] | None
+) -> tuple[list[Fitted], list[Any]]:
+    surveyed: Survey = teacher.survey
+    index = surveyed.counts.keys.index
+    models = [fitted.model for fitted in fits] if surveyed.is_sampled else []
+    expected, answers = np.zeros((len(models), len(index))), []
+    if models or alongside:
+        work = partial(_expected_by_key, models, surveyed.sample.reward, alongside)
+        for part, answer in surveyed.log.map(work):
+            at = index.find(part.hashes)
+            for total, values in zip(expected, part.sums.values(), strict=True):
+                total[at] += values
+            answers.append(answer)
+    totals = list(expected) if models else [None] * len(fits)
+    return list(
+        in_parallel(lambda pair: teacher.with_effects(*pair), zip(fits, totals, strict=True))
+    ), answers
+
+
+def _expected_by_key(
+    models: list[ClickModel],
+    reward: Reward | None,
+    alongside: Callable[[Batch], Any] | None,
+    batch: Batch,
+) -> tuple[KeyedPart, Any]:
+    pages = LoggedPages(batch, reward)
+    sums = {str(index): model.expected_by_key(pages) for index, model in enumerate(models)}
+    return KeyedPart(batch.keys, sums, {}), alongside and alongside(batch)
+
+
+def _has(log: Any, name: str) -> bool:
+    return next(log.map(partial(_has_number, name)))
+
+
+def _has_number(name: str, batch: Batch) -> bool:
+    return name in batch.numbers

@@ -1,0 +1,90 @@
+"""A scenario's policy, applied to a batch."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from rankreplay.clicks.pages import LoggedPages
+from rankreplay.logs import hash_ids
+from rankreplay.replay import Auction, Placements, replay
+from rankreplay.scenario.market import AuctionSettings, Rules
+
+
+@dataclass(frozen=True, eq=False)
+class Ranker:
+    """Text stands for a name in `Batch.numbers`. With no score, the pages are the logged ones."""
+
+    name: str
+    score: str | None
+    slots: int
+    auction: AuctionSettings | None = None
+    rules: Rules = field(default_factory=Rules)
+    bid: str | float = "bid"
+    reserve: str | float = 0.0
+    least_reserve: float = 0.0  # Raises the reserve, to match another policy's ad load.
+    filter: str | None = None
+    boost: str | float | None = None
+    seed: int = 0
+    in_place: bool = False  # Each row is a decision of its own, which can only be kept or dropped.
+
+    def place(
+        self,
+        pages: LoggedPages,
+        curve: np.ndarray,
+        runner_up: np.ndarray | float = 0.0,
+    ) -> Placements:
+        """`curve` is indexed by position. `runner_up` is for logs that lack their losers."""
+        if self.score is None:
+            return pages.placements
+        batch = pages.batch
+        score = batch.numbers[self.score]
+        conditions = []
+        if self.rules.min_score is not None:
+            conditions.append(score >= self.rules.min_score)
+        if self.filter is not None:
+            conditions.append(batch.numbers[self.filter] != 0)
+        if self.in_place:
+            conditions.append(batch.position > 0)
+        auction = self.auction_on(pages)
+        return replay(
+            pages.candidates(self.seed),
+            score,
+            curve[1 : self.slots + 1],
+            auction and replace(auction, unlogged_runner_up=runner_up),
+            allowed=np.logical_and.reduce(conditions) if conditions else None,
+            boost=None if self.boost is None else np.asarray(_read(pages, self.boost)),
+            caps=[
+                (hash_ids(batch.labels[name]), most) for name, most in self.rules.max_per.items()
+            ],
+        )
+
+    def auction_on(self, pages: LoggedPages) -> Auction | None:
+        if self.auction is None:
+            return None
+        reserve = _read(pages, self.reserve)
+        return Auction(
+            bid=_read(pages, self.bid),
+            pricing=self.auction.pricing,
+            reserve=np.maximum(reserve, self.least_reserve) if self.least_reserve else reserve,
+            squash=self.auction.squash,
+            min_price=self.auction.min_price,
+            mainline_slots=self.auction.mainline_slots,
+            mainline_reserve=self.auction.mainline_reserve,
+        )
+
+    def quality(self, pages: LoggedPages, rows: np.ndarray) -> np.ndarray:
+        """What multiplies the bid in these rows' rank scores."""
+        score, auction = pages.batch.numbers[str(self.score)][rows], self.auction_on(pages)
+        quality = score if auction is None else auction.quality(score)
+        return quality if self.boost is None else quality * self.at(pages, self.boost, rows)
+
+    def rank_score(self, pages: LoggedPages, rows: np.ndarray) -> np.ndarray:
+        return self.quality(pages, rows) * self.at(pages, self.bid, rows)
+
+    @staticmethod
+    def at(pages: LoggedPages, number: str | float, rows: np.ndarray) -> np.ndarray:
+        return np.broadcast_to(_read(pages, number), pages.batch.rows)[rows]
+
+
+def _read(pages: LoggedPages, number: str | float) -> np.ndarray | float:
+    return pages.batch.numbers[number] if isinstance(number, str) else number

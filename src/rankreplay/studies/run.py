@@ -1,0 +1,154 @@
+"""The main job: replay a log under each policy, and say whether each would win its A/B test."""
+
+import math
+import os
+from contextlib import nullcontext
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from rankreplay.base.batch import Batch
+from rankreplay.clicks.pages import Reward
+from rankreplay.estimators import Estimate
+from rankreplay.logs.cluster import connect
+from rankreplay.report.result import FORMAT, Result
+from rankreplay.scenario.load import ScenarioSource, load_scenario, with_log_path
+from rankreplay.scenario.schema import Scenario
+from rankreplay.studies.findings import Findings
+from rankreplay.studies.inputs import Inputs, open_inputs
+from rankreplay.studies.pipeline.replay import Replay
+from rankreplay.studies.verdict import judge, offline_disagreement
+
+ESTIMATORS = ("forecast", "history", "dm", "iw", "sniw", "dr")
+
+
+def run(
+    scenario: ScenarioSource,
+    log: Any = None,
+    *,
+    history: Any = None,
+    cluster: str | None = None,
+    allow_pickle: bool = False,
+) -> Result:
+    """Run a scenario, given as a TOML file's path, a dictionary or a `Scenario`.
+
+    `log` and `history` are frames or paths that stand in for the scenario's own. `cluster` is a
+    Dask scheduler's address, or "local".
+    """
+    scenario = load_scenario(scenario)
+    if isinstance(log, str | os.PathLike):
+        scenario, log = with_log_path(scenario, log), None
+    with (
+        connect(cluster) if cluster else nullcontext() as executor,
+        open_inputs(scenario, log, history, executor=executor, allow_pickle=allow_pickle) as inputs,
+    ):
+        return run_on(inputs)
+
+
+def run_on(inputs: Inputs) -> Result:
+    scenario = inputs.scenario
+    # The batches already fill the cores, and idle BLAS threads would spin on them.
+    with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
+        findings, overview, notes = _replayed(inputs)
+    names = dict.fromkeys([scenario.baseline, *scenario.policies])
+    return Result(
+        _finite(
+            {
+                "format": FORMAT,
+                "kind": "run",
+                "requests": inputs.log.requests,
+                "baseline": scenario.baseline,
+                "notes": list(dict.fromkeys([*inputs.notes, *notes])),
+                **overview,
+                "decision": scenario.decision.model_dump(),
+                "policies": {name: _entry(name, findings[name], inputs) for name in names},
+                "provenance": provenance(inputs),
+            }
+        )
+    )
+
+
+def provenance(inputs: Inputs) -> dict[str, Any]:
+    """What it takes to repeat a study."""
+    return {
+        "version": version("rankreplay"),
+        "seed": inputs.scenario.seed,
+        "scenario": _written(inputs.scenario),
+        "inputs": [mark for log in inputs.opened for mark in log.fingerprints()],
+        "rows": inputs.log.rows,
+        "shown": inputs.log.shown,
+        "clicks": inputs.log.clicks,
+        "left_out": inputs.opened[0].left_out,
+    }
+
+
+def _replayed(inputs: Inputs) -> tuple[dict[str, Findings], dict[str, Any], list[str]]:
+    """Clicks and revenue, and then each other reward through the same steps."""
+    replay = Replay(inputs)
+    findings = replay.findings
+    for name, number in inputs.rewards.items():
+        largest = max(inputs.log.map(partial(_largest, number))) or 1.0
+        for policy, other in Replay(inputs, Reward(number, largest)).findings.items():
+            findings[policy].absorb(other, decides=name == inputs.scenario.decision.metric)
+    return findings, replay.overview(), replay.notes
+
+
+def _entry(name: str, findings: Findings, inputs: Inputs) -> dict[str, Any]:
+    scenario = inputs.scenario
+    entry: dict[str, Any] = {
+        "offline": None,
+        "outcomes": {
+            outcome: {
+                estimator: found.as_dict()
+                for estimator, found in (
+                    dict.fromkeys(ESTIMATORS, Estimate()) | findings.outcomes.get(outcome, {})
+                ).items()
+            }
+            for outcome in scenario.outcomes
+        },
+        "unsupported_share": findings.unsupported_share,
+        "verdict": None,
+        "reason": "This is the baseline.",
+    } | findings.details
+    if name == scenario.baseline:
+        return entry
+    decision, forecasts = scenario.decision, findings.forecasts
+    main = forecasts.get(decision.metric, Estimate())
+    entry["disagreement"] = offline_disagreement(entry["offline"], main, decision.metric)
+    return entry | judge(
+        forecasts,
+        decision,
+        findings.concerns,
+        len(scenario.candidates),
+        inputs.log.requests,
+        findings.noise,
+        entry.get("matched_load"),
+    )
+
+
+def _largest(number: str, batch: Batch) -> float:
+    return float(batch.numbers[number][batch.shown].max(initial=0))
+
+
+def _written(scenario: Scenario) -> dict[str, Any]:
+    """The scenario as its author gave it. A model object is named by its type."""
+    return scenario.model_dump(
+        mode="json",
+        exclude_unset=True,
+        exclude_none=True,
+        fallback=lambda it: f"<{type(it).__name__}>",
+    )
+
+
+def _finite(value: Any) -> Any:
+    """Plain JSON values, with null for whatever is not a finite number."""
+    if isinstance(value, dict):
+        return {key: _finite(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(inner) for inner in value]
+    if isinstance(value, np.generic):
+        value = value.item()
+    return None if isinstance(value, float) and not math.isfinite(value) else value
