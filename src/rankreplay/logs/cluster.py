@@ -12,7 +12,7 @@ from typing import Any
 from rankreplay.base.batch import Batch
 from rankreplay.base.errors import InputError
 from rankreplay.base.workers import cores, in_parallel
-from rankreplay.logs.batches.build import Packed
+from rankreplay.logs.batches.packed import Packed
 from rankreplay.logs.batches.store import Answer, Report, Split, on_batch
 from rankreplay.logs.rows.rows import Rows
 from rankreplay.logs.rows.tally import Tally

@@ -1,6 +1,6 @@
 """From rows of whole requests to a checked batch."""
 
-from dataclasses import dataclass, fields, replace
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -10,49 +10,18 @@ from rankreplay.base.errors import InputError
 from rankreplay.base.hashing import combine, factorize
 from rankreplay.base.jit import frozen
 from rankreplay.logs.batches.grouping import SAME_ITEM, SAME_SLOT, repeats
+from rankreplay.logs.batches.packed import Packed
 from rankreplay.logs.cells.problems import Problems
 from rankreplay.logs.rows.checks import as_array, check_range
 from rankreplay.logs.rows.formula import Values, evaluate, frame_of, subject_of
 from rankreplay.logs.rows.plan import Plan
 from rankreplay.logs.rows.reader import Use
-from rankreplay.logs.rows.rows import BAD, RECENT, Rows, size_of
+from rankreplay.logs.rows.rows import BAD, RECENT, Rows
 from rankreplay.logs.rows.tally import Tally
+from rankreplay.logs.rows.wanted import Computed
 from rankreplay.scenario.log import NUMBER_ROLES
 
 MAX_CANDIDATES = 100_000
-
-
-@dataclass(frozen=True)
-class Packed:
-    """A batch at rest: its request ids are held once for each request, not on every row."""
-
-    batch: Batch
-    requests: pl.Series | None
-
-    @classmethod
-    def of(cls, batch: Batch) -> "Packed":
-        if "request" not in batch.labels.columns:
-            return cls(batch, None)
-        requests = batch.labels["request"].gather(batch.starts[:-1])
-        return cls(replace(batch, labels=batch.labels.drop("request")), requests)
-
-    def unpacked(self) -> Batch:
-        if self.requests is None:
-            return self.batch
-        requests = self.requests.gather(
-            self.batch.per_row(np.arange(self.batch.requests, dtype=np.uint32))
-        )
-        return replace(self.batch, labels=pl.DataFrame([requests, *self.batch.labels]))
-
-    @property
-    def size(self) -> int:
-        parts = [getattr(self.batch, field.name) for field in fields(Batch)]
-        arrays = [
-            part for part in (*parts, *self.batch.numbers.values()) if isinstance(part, np.ndarray)
-        ]
-        labels = [*self.batch.labels, *([] if self.requests is None else [self.requests])]
-        distinct = {array.ctypes.data: array.nbytes for array in arrays}  # Policies share columns.
-        return sum(distinct.values()) + sum(map(size_of, labels))
 
 
 def build(plan: Plan, rows: Rows, starts: np.ndarray, tally: Tally) -> Packed | None:

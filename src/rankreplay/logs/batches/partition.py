@@ -15,8 +15,9 @@ import numpy as np
 
 from rankreplay.base.jit import frozen
 from rankreplay.base.progress import progress
-from rankreplay.logs.batches.build import Packed, build
+from rankreplay.logs.batches.build import build
 from rankreplay.logs.batches.grouping import all_differ, grouping_order, order_by, runs
+from rankreplay.logs.batches.packed import Packed
 from rankreplay.logs.batches.store import Store
 from rankreplay.logs.files.file import Slice
 from rankreplay.logs.rows.plan import Plan
@@ -154,4 +155,4 @@ def _deal(rows: Rows, parts: int) -> list[Rows]:
     # Other bits of this hash number the requests within a part, so these are the highest.
     part = (rows["request"] >> np.uint64(40)) * np.uint64(parts) >> np.uint64(24)
     order, starts = order_by(frozen(part, np.int32), parts)
-    return [rows.take(own) for own in np.split(order, starts[1:-1])]
+    return rows.dealt(np.split(order, starts[1:-1]))

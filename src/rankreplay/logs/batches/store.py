@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeVar
 
 from rankreplay.base.batch import Batch
 from rankreplay.base.workers import cores, in_parallel
-from rankreplay.logs.batches.build import Packed
+from rankreplay.logs.batches.packed import Packed
 from rankreplay.logs.rows.rows import Rows
 from rankreplay.logs.rows.tally import Tally
 from rankreplay.logs.shelf import Shelf, Ticket

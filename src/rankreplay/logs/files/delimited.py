@@ -14,6 +14,7 @@ import polars as pl
 
 from rankreplay.base.errors import InputError
 from rankreplay.logs.files.file import SAMPLE_ROWS, File, Hints, Slice, named, reading
+from rankreplay.logs.files.regular import regular_rows
 from rankreplay.logs.files.text import (
     SAMPLE_BYTES,
     Lines,
@@ -39,6 +40,10 @@ class DelimitedFile(TextFile):
 
     def lines(self, block: bytes) -> Lines:
         # Polars pads a short row and may cut a long one, so the cells are counted here.
+        if len(block) > 2 * SAMPLE_BYTES:
+            rows, odd_digits = regular_rows(block, self.separator, len(self.schema))
+            if rows:
+                return Lines(rows, np.empty(0, int), None, odd_digits)
         breaks, gaps = as_array(block) == 10, as_array(block) == ord(self.separator)
         unclosed = False
         if self.quoted and b'"' in block:
@@ -61,7 +66,7 @@ class DelimitedFile(TextFile):
             fault = int(ragged[0]), f"the row has {count} cells, not {len(self.schema)}. {fix}"
         elif unclosed:
             fault = starts.size - 1, "a quote never closes. Is the file truncated?"
-        return Lines(starts.size, blank, fault, _may_hide_an_id(block, breaks | gaps))
+        return Lines(starts.size, blank, fault)
 
     def read(self, part: Slice, columns: Sequence[str], hints: Hints) -> pl.DataFrame:
         data = self.bytes_of(part)
@@ -115,22 +120,6 @@ class DelimitedFile(TextFile):
         lists = named([name for name in frame.columns if self.is_list(name)])
         cells = lists.str.strip_chars("[] ").replace("", None).str.split(",")
         return frame.with_columns(cells.list.eval(pl.element().str.strip_chars(" '\"")))
-
-
-def _may_hide_an_id(block: bytes, ends: np.ndarray) -> bool:
-    """Whether some cell starts like 007 or +7, which an integer would not keep."""
-    data = as_array(block)
-    starts = np.concatenate(([True], ends[:-1]))
-    if b'"' in block:
-        starts[1:] |= data[:-1] == ord('"')
-    zero = (data[:-1] == ord("0")) & (data[1:] - np.uint8(ord("0")) < 10)
-    if (starts[:-1] & zero).any():
-        return True
-    if b"-" in block:
-        minus_zero = (data[:-2] == ord("-")) & (data[1:-1] == ord("0")) & (data[2:] != ord("."))
-        if (starts[:-2] & minus_zero).any():
-            return True
-    return any(sign in block and (starts & (data == sign) & ~ends).any() for sign in b"+ \t")
 
 
 def open_delimited(text: Text, settings: FileSettings, header: bool = True) -> File:

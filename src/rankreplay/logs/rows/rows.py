@@ -29,12 +29,16 @@ class Rows:
         return Rows({name: column[start:end] for name, column in self.columns.items()})
 
     def take(self, order: np.ndarray) -> "Rows":
-        return Rows(
-            {
-                name: own.take(order) if isinstance(own, np.ndarray) else own.gather(order)
-                for name, own in self.columns.items()
-            }
-        )
+        return self.dealt([order])[0]
+
+    def dealt(self, hands: Sequence[np.ndarray]) -> list["Rows"]:
+        """The rows with each list of indices. One column at a time stays in the cache."""
+        dealt = [Rows({}) for _ in hands]
+        for name, column in self.columns.items():
+            take = column.take if isinstance(column, np.ndarray) else column.gather
+            for rows, hand in zip(dealt, hands, strict=True):
+                rows.columns[name] = take(hand)
+        return dealt
 
     @property
     def size(self) -> int:
