@@ -23,8 +23,8 @@ class Problem:
 class Problems:
     """The problems of some rows."""
 
-    def __init__(self, rows: np.ndarray) -> None:
-        self.rows = rows
+    def __init__(self, rows: np.ndarray | pl.Series) -> None:
+        self.rows = np.asarray(rows)
         self.found: list[Problem] = []
         self.bad = np.zeros(len(rows), bool)
 

@@ -37,13 +37,16 @@ def _count(
     if blank:
         return 0, True
     # Multiplying eight marks by _LOW_BITS sums them in the top byte.
-    rows, seen = 0, 0
-    for word in words:
-        while ends := word & _HIGH_BITS:
+    rows, seen = 0, np.uint64(0)
+    for i in range(words.size):
+        word = words[i]
+        ends = word & _HIGH_BITS
+        while ends != 0:
             upto = ends ^ (ends - np.uint64(1))
-            if seen + np.int64((word & upto & _LOW_BITS) * _LOW_BITS >> np.uint64(56)) != gaps:
+            if seen + ((word & upto & _LOW_BITS) * _LOW_BITS >> np.uint64(56)) != np.uint64(gaps):
                 return 0, True
-            rows, seen = rows + 1, 0
+            rows, seen = rows + 1, np.uint64(0)
             word &= ~upto
-        seen += np.int64(word * _LOW_BITS >> np.uint64(56))
+            ends &= ~upto
+        seen += word * _LOW_BITS >> np.uint64(56)
     return rows, odd

@@ -32,7 +32,7 @@ def stored(plan: Plan) -> set[Use]:
 def _read(plan: Plan, part: Slice, tally: Tally) -> Rows:
     found: list[Problems] = []
     written = _kept(plan, part, tally, found)
-    found.append(problems := Problems(written[ROW].to_numpy()))
+    found.append(problems := Problems(written[ROW]))
     rows = written.height
     values = plan.reader.convert(written, plan.reader.uses, part.file, problems)
     values |= {Use(name, "number").name: written[name] for name in (ROW, INDEX) if name in written}
@@ -97,7 +97,7 @@ def _kept(plan: Plan, part: Slice, tally: Tally, found: list[Problems]) -> pl.Da
 
 def _passes(plan: Plan, source: Source, written: pl.DataFrame, part: Slice) -> np.ndarray:
     """A row that the filter cannot read is kept, to be reported with the other bad rows."""
-    unreadable = Problems(written[ROW].to_numpy())
+    unreadable = Problems(written[ROW])
     values = plan.reader.convert(written, uses_of(source), part.file, unreadable)
     truth = checks.as_array(evaluate(source, values, written.height))
     return (truth > 0) | (truth < 0) | unreadable.bad

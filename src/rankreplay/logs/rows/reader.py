@@ -163,7 +163,7 @@ class Reader:
             frame[name].arr.to_list() for name in lists if frame[name].dtype == pl.Array
         )
         sizes = [frame[name].list.len().fill_null(0) for name in lists]
-        problems.append(uneven := Problems(frame[ROW].to_numpy()))
+        problems.append(uneven := Problems(frame[ROW]))
         for name, size in zip(lists[1:], sizes[1:], strict=True):
             what = f"entries are in this list, and column {lists[0]!r} has another number"
             fix = "Give each list one entry for each candidate."

@@ -44,7 +44,7 @@ def read_whole(
     def read(part: Slice) -> tuple[pl.DataFrame, list[Problem]]:
         found: list[Problems] = []
         written = reader.written(part, found)
-        found.append(problems := Problems(written[ROW].to_numpy()))
+        found.append(problems := Problems(written[ROW]))
         values = reader.convert(written, reader.uses, part.file, problems)
         if check:
             check(values, problems)
