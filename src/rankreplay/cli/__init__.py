@@ -5,6 +5,7 @@ import sys
 import typer
 
 from rankreplay.base.errors import InputError
+from rankreplay.cli.metrics import metrics
 from rankreplay.cli.run import run
 
 app = typer.Typer(
@@ -15,6 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(run)
+app.command()(metrics)
 
 
 @app.callback()

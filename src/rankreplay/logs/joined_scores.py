@@ -61,15 +61,16 @@ class JoinedScores:
     def mismatch(self, rows: int, missing: int, example: Any, elsewhere: int = 0) -> list[str]:
         """Notes on the file's unused rows; an error if `missing` of the log's `rows` have no score.
 
-        `example` is the request and item of one such row. A history used `elsewhere` scores.
+        `example` has the ids of one such row, by role. A history used `elsewhere` scores.
         """
         spare = max(self.rows - (rows - missing) - elsewhere, 0)
         unused = f"{spare:,} of its {self.rows:,} rows match no row of the log"
         if missing:
+            ids = ", ".join(f"{role} {value!r}" for role, value in example.items())
             raise InputError(
                 f"{self.name} has no score for {missing:,} of the log's {rows:,} rows, such as "
-                f"request {example[0]!r}, item {example[1]!r}; and {unused}. Score every candidate "
-                "of this log, or leave the others out with [log] filter."
+                f"{ids}; and {unused}. Score every candidate of this log, or leave the others out "
+                "with [log] filter."
             )
         return [f"{self.name}: {unused}."] if spare else []
 

@@ -88,7 +88,9 @@ class Bands:
         firsts = np.unique(np.searchsorted(middles, quantiles))
         self._ruler = Ruler(scores.values[firsts[firsts < middles.size]], scores.cleared)
 
+    def of(self, scores: np.ndarray) -> np.ndarray:
+        """Each score's band, from 0. A band is a cut's own cell and the gap above it."""
+        return (self._ruler.locate(scores) + 1) >> 1
+
     def table(self, outcomes: Outcomes, scores: np.ndarray) -> Table:
-        by_cell = Table.of(self._ruler.locate(scores), outcomes, scores).sums
-        # A band is a cut's own cell and the gap above it.
-        return Table(np.add.reduceat(by_cell, [0, *range(1, len(by_cell), 2)]))
+        return Table.of(self.of(scores), outcomes, scores)

@@ -1,30 +1,14 @@
 """The rows that metrics are computed on, with whatever does not depend on the score."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
+from rankreplay.base.cached import cached
 from rankreplay.metrics.listwise import Lists
 
 BUCKETS = 1024
-
-Value = TypeVar("Value")
-
-
-class cached(Generic[Value]):
-    """`functools.cached_property`, without the lock that makes threads queue on Python 3.11."""
-
-    def __init__(self, compute: Callable[[Any], Value]) -> None:
-        self._compute = compute
-        self.__doc__ = compute.__doc__
-
-    def __get__(self, instance: Any, owner: type) -> Value:
-        if instance is None:
-            return self  # type: ignore[return-value]
-        value = instance.__dict__[self._compute.__name__] = self._compute(instance)
-        return value
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from rankreplay.base.errors import InputError
 from rankreplay.logs import Log, Wanted, columns_of, epoch_seconds, open_log
 from rankreplay.scenario.schema import LOGGED, MOST_SLOTS, Scenario
 from rankreplay.studies.pipeline.rankers import Ranker
+from rankreplay.studies.pipeline.scores import Scores
 
 Answer = TypeVar("Answer")
 
@@ -97,9 +98,9 @@ def open_inputs(
     allow_pickle: bool = False,
 ) -> Iterator[Inputs]:
     """`log` and `history` are frames that stand in for the scenario's paths."""
-    numbers = Numbers()
+    numbers, scores = Numbers(), Scores(scenario, log, allow_pickle)
     scored = [name for name, policy in scenario.policies.items() if policy.ranks]
-    rankers = {name: _ranker(scenario, name, numbers, allow_pickle) for name in scored}
+    rankers = {name: _ranker(scenario, name, numbers, scores) for name in scored}
     click_score = scenario.clicks.score
     if click_score is not None:
         click_score = numbers.want(
@@ -148,10 +149,11 @@ def open_inputs(
         elif scenario.log.evaluate_from is not None:
             inputs.history, inputs.log = _split_in_time(main, scenario.log.evaluate_from)
         _settle_rankers(inputs)
+        scores.settle(inputs)
         yield inputs
 
 
-def _ranker(scenario: Scenario, name: str, numbers: Numbers, allow_pickle: bool) -> Ranker:
+def _ranker(scenario: Scenario, name: str, numbers: Numbers, scores: Scores) -> Ranker:
     policy, auction, rules = (
         scenario.policies[name],
         scenario.auction_of(name),
@@ -168,10 +170,7 @@ def _ranker(scenario: Scenario, name: str, numbers: Numbers, allow_pickle: bool)
         overrides = own is not None and key in own.model_fields_set
         return f"policies.{name}.{section}.{key}" if overrides else f"{section}.{key}"
 
-    rule = "non_negative" if auction else "finite"
-    score = numbers.want(
-        Wanted(f"policies.{name}.score", policy.score, rule, constants=scenario.constants_of(name))
-    )
+    score = numbers.want(scores.wanted(name))
     bid = None if auction is None else want(origin("auction", "bid"), auction.bid, "non_negative")
     return Ranker(
         name=name,

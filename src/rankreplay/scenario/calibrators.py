@@ -1,0 +1,99 @@
+"""Maps from a model's score to the chance of a click in the top slot."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+_TINY = 1e-12
+_LEAST_SLOPE = 1e-6  # Recalibration may flatten an order, but never reverses it.
+
+
+def undo_downsampling(scores: np.ndarray, negative_rate: float) -> np.ndarray:
+    """`p / (p + (1 - p) / rate)`, where training kept that share of non-clicks (He et al. 2014)."""
+    return scores / (scores + (1 - scores) / negative_rate)
+
+
+def margin(scores: np.ndarray, chances: bool) -> np.ndarray:
+    """Scores on the scale where Platt's line is fitted: log-odds if they are chances."""
+    if not chances:
+        return scores
+    scores = np.clip(scores, _TINY, 1 - _TINY)
+    return np.log(scores / (1 - scores))
+
+
+@dataclass(frozen=True, eq=False)
+class Calibrator:
+    """A logistic curve of the margin (Platt 1999), and optionally a rising map after it."""
+
+    intercept: float
+    slope: float
+    knots: tuple[np.ndarray, np.ndarray] | None = None
+
+    def __call__(self, margins: np.ndarray) -> np.ndarray:
+        chances = _sigmoid(self.intercept + self.slope * margins)
+        return chances if self.knots is None else np.interp(chances, *self.knots)
+
+
+def fit_calibrator(
+    method: str, margins: np.ndarray, clicks: np.ndarray, impressions: np.ndarray
+) -> Calibrator:
+    """Fit to bands of the score, in rising order. The counts are by band and position.
+
+    High scores sit in high slots, so a fit to the raw CTR would credit the score with the slot's
+    effect. The model is `clicks = impressions * effect[position] * calibrator(margin)`, with the
+    top slot's effect at 1, and its two parts are fitted in turn.
+    """
+    centre = np.average(margins, weights=impressions.sum(axis=1))
+    spread = np.sqrt(np.average((margins - centre) ** 2, weights=impressions.sum(axis=1))) or 1.0
+    design = np.column_stack((np.ones(margins.size), (margins - centre) / spread))
+    hits, by_position = clicks.sum(axis=1), clicks.sum(axis=0)
+    top = np.flatnonzero(by_position)[0]
+    effect = np.ones(by_position.size)
+    line = np.array([margin(hits.sum() / impressions.sum(), True), 0.0])
+    for _ in range(300):
+        exposure = np.maximum(impressions @ effect, hits + _TINY * impressions.sum(axis=1))
+        step = _newton_step(design, line, hits, exposure)
+        line = line + step
+        slope = max(line[1], _LEAST_SLOPE)
+        fitted = Calibrator(line[0] - slope * centre / spread, slope / spread)
+        if method == "isotonic":
+            fitted = replace(fitted, knots=_isotonic(fitted(margins), hits, exposure))
+        before, effect = effect, by_position / np.maximum(fitted(margins) @ impressions, _TINY)
+        effect /= effect[top]
+        if max(np.abs(step).max(), np.abs(effect - before).max()) < 1e-7:
+            break
+    return fitted
+
+
+def _sigmoid(values: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-np.clip(values, -500, 500)))
+
+
+def _newton_step(
+    design: np.ndarray, line: np.ndarray, hits: np.ndarray, exposure: np.ndarray
+) -> np.ndarray:
+    """One bounded step of logistic regression, with a slope that stays positive and finite."""
+    chances = _sigmoid(design @ line)
+    ridge = np.diag([_TINY, 1e-6]) * hits.sum()
+    gradient = design.T @ (hits - exposure * chances) - ridge @ line
+    curvature = (design.T * (exposure * chances * (1 - chances))) @ design + ridge
+    step = np.linalg.solve(curvature, gradient)
+    if line[1] + step[1] < 0:
+        step = np.array([gradient[0] / curvature[0, 0], -line[1]])
+    return step / max(1.0, np.abs(step).max())
+
+
+def _isotonic(
+    chances: np.ndarray, hits: np.ndarray, exposure: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Knots at the centres of the pooled blocks (Oron and Flournoy 2017), so no two scores tie."""
+    from scipy.optimize import isotonic_regression
+
+    # A hundredth of Platt's curve keeps a block with no clicks from a chance of exactly 0.
+    rates = 0.99 * hits / exposure + 0.01 * chances
+    pooled = isotonic_regression(rates, weights=exposure)
+    firsts = pooled.blocks[:-1]
+    centres = np.add.reduceat(chances * exposure, firsts) / pooled.weights
+    heights = pooled.x[firsts]
+    last = min(1.0, heights[-1] / centres[-1])  # Past the ends, follow Platt's curve in proportion.
+    return np.r_[0.0, centres, 1.0], np.r_[0.0, heights, last]
