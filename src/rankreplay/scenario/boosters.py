@@ -88,7 +88,7 @@ def _categories_by_feature(booster: Any, types: Sequence[pl.DataType]) -> dict[i
     # Unordered categories are declared as such. Ordered ones pass as numbers, so any may be one.
     likely = {int(index) for index in declared} | texts
     # Text is a category, or failing that an id which the model takes as a number.
-    attempts = (likely, texts), (set(range(len(types))), texts), (likely, set())
+    attempts = [(likely, texts), (set(range(len(types))), texts), (likely, set[int]())]
     ways = next(filter(None, (_assignments(lists, ranges, *attempt) for attempt in attempts)), [])
     if len(ways) == 1:
         return dict(zip(ways[0], lists, strict=True))
