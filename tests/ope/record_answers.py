@@ -8,9 +8,8 @@ from pathlib import Path
 
 import numpy as np
 from estimators.slates import pseudo_inverse
-from obp import ope
-
 from generated_logs import decisions, rankings
+from obp import ope
 
 log, pages = decisions(), rankings()
 given = {

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 from generated_logs import decisions, rankings
+
 from rankreplay import ope
 
 ANSWERS = json.loads(Path(__file__).with_name("answers.json").read_text())

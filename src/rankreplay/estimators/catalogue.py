@@ -73,7 +73,7 @@ VIEWS = {
     "category": "item categories, and both policies' chances of every item",
     "slate": "requests, and both policies' chances of the whole logged page",
     "prefix": "requests, and both policies' chances of the logged page down to each position",
-    "exposure": "requests, a position curve, and both policies' chances of the item at each slot",
+    "exposure": "a position curve, and both policies' chances of the item at each slot",
     "pseudo_inverse": "requests",
 }
 

@@ -1,6 +1,6 @@
 """How far the weights can be trusted."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -23,9 +23,6 @@ class Diagnostics:
     # the mean weight surely falls short of 1.
     unexplored_share: float
     weights_too_large: bool  # The mean weight is surely above 1: some propensities are wrong.
-
-    def as_dict(self) -> dict[str, float | bool | None]:
-        return asdict(self)
 
 
 def diagnose(tally: Tally) -> Diagnostics:

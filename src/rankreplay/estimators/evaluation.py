@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from rankreplay.estimators.catalogue import ESTIMATORS, VIEWS
@@ -31,19 +31,10 @@ class Evaluation:
     def forecast(self) -> Estimate:
         return self.estimates["forecast"]
 
-    def entries(self) -> dict[str, dict[str, Any]]:
-        """Each estimate, ready for JSON. A threshold of None changes no weight."""
-        entries: dict[str, dict[str, Any]] = {
-            name: found.as_dict() for name, found in self.estimates.items()
-        }
-        entries["forecast"] |= {"estimator": self.estimator, "reason": self.reason}
-        for name, threshold in self.thresholds.items():
-            entries[name]["threshold"] = threshold if math.isfinite(threshold) else None
-        return entries
-
     def as_dict(self) -> dict[str, Any]:
-        diagnostics = self.diagnostics.as_dict()
-        return {"estimates": self.entries(), "diagnostics": diagnostics, "notes": self.notes}
+        """Ready for JSON. A threshold of None changes no weight."""
+        finite = {name: at if math.isfinite(at) else None for name, at in self.thresholds.items()}
+        return asdict(self) | {"thresholds": finite}
 
     def __str__(self) -> str:
         def span(style: str, *numbers: float | None) -> str:

@@ -1,6 +1,7 @@
 """What one policy does with one outcome on one batch, and the sums that estimators read from it."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -33,12 +34,27 @@ class Evidence:
         """The same rows under the policy that the log shows."""
         direct = self.predicted
         if direct is not None:
-            direct = per_request(direct * _column(self.row_weight, 1.0), self.starts)
+            direct = _per_request(direct * _column(self.row_weight, 1.0), self.starts)
         ones = np.ones(self.reward.size)
         return replace(self, weight=ones, direct=direct, placed=None, unexplored=None)
 
+    def take(self, requests: np.ndarray) -> "Evidence":
+        """The requests with these indices."""
+        starts, rows = None, requests
+        if self.starts is not None:
+            sizes = np.diff(self.starts)[requests]
+            starts = np.concatenate(([0], np.cumsum(sizes)))
+            rows = np.repeat(self.starts[requests] - starts[:-1], sizes) + np.arange(starts[-1])
+        per_request = ("bucket", "direct", "request_weight", "placed", "unexplored")
+        columns: dict[str, Any] = {
+            name: values[requests if name in per_request else rows]
+            for name, values in vars(self).items()
+            if name != "starts" and np.ndim(values)
+        }
+        return replace(self, starts=starts, **columns)
 
-def per_request(values: np.ndarray, starts: np.ndarray | None) -> np.ndarray:
+
+def _per_request(values: np.ndarray, starts: np.ndarray | None) -> np.ndarray:
     """The sum of each request's rows."""
     if starts is None:
         return values

@@ -3,12 +3,15 @@
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from rankreplay.estimators.catalogue import ESTIMATORS
 from rankreplay.estimators.diagnostics import ALARM_LEVEL, diagnose
 from rankreplay.estimators.formulas import dr, iw
 from rankreplay.estimators.intervals import Estimate, estimate, jackknife, used_buckets
 from rankreplay.estimators.tally import Tally
 from rankreplay.estimators.totals import Totals
+from rankreplay.estimators.tuning import least_variance
 
 
 @dataclass(frozen=True)
@@ -49,17 +52,24 @@ def forecast(new: Tally, old: Tally | None, terms: Terms) -> Forecast:
     totals, baseline = new.views["item"], None if old is None else old.views["item"]
     gaps = [diagnose(side).unexplored_share for side in sides]
     names, why = _candidates([side.views["item"] for side in sides], max(gaps), terms)
-    found = {
-        name: estimate(
-            ESTIMATORS[name].formula, totals, baseline, terms.level, terms.limits(totals)
+    formulas = {name: ESTIMATORS[name].formula for name in names}
+    shares = least_variance(formulas, totals, baseline)
+    if len(shares) > 1:
+        formulas["blend"] = lambda s: np.sum(
+            [p * formulas[n](s) for n, p in shares.items()], axis=0
         )
-        for name in names
+    found = {
+        name: estimate(formula, totals, baseline, terms.level, terms.limits(totals))
+        for name, formula in formulas.items()
     }
-    name = min(found, key=lambda name: _imprecision(found[name]))
-    best = found[name]
-    reason = f"{name} is the most precise of {', '.join(names)}{why}."
+    # A blend must earn its place: its shares were chosen on the same rows.
+    name = min(found, key=lambda name: _imprecision(found[name], 1.02 if name == "blend" else 1.0))
+    best, label = found[name], name
+    if name == "blend":
+        label = f"a blend, {' + '.join(f'{share:g} {part}' for part, share in shares.items())},"
+    reason = f"{label} has the narrowest interval among {', '.join(names)} and their blends{why}."
     if best.value is None:
-        reason = "The policy shows nothing that the log showed, and there is no reward model."
+        reason = "nothing is known: the policy shows nothing that the log did."
     elif max(gaps) > 0:
         best = best.covering(_whatever_is_unexplored(totals, baseline, gaps, terms))
         if found[name].lift_low == found[name].lift_high == 0:  # The same policy on both sides.
@@ -78,7 +88,7 @@ def _candidates(sides: list[Totals], gap: float, terms: Terms) -> tuple[list[str
             "; dr differs from iw by more than chance allows, as when a feature of the reward "
             "model depends on the logged item"
         )
-    return ["iw", "sniw", *modelled], ", which need no reward model to be right"
+    return ["iw", "sniw", *modelled], ", none of which needs a reward model to be right"
 
 
 def _model_is_inconsistent(totals: Totals) -> bool:
@@ -87,11 +97,11 @@ def _model_is_inconsistent(totals: Totals) -> bool:
     return gap.has_spread and (gap.bound(-1, ALARM_LEVEL) > 0 or gap.bound(1, ALARM_LEVEL) < 0)
 
 
-def _imprecision(found: Estimate) -> tuple[bool, float, float]:
+def _imprecision(found: Estimate, handicap: float) -> tuple[bool, float, float]:
     """The width of the lift's interval, and then of the value's."""
 
     def width(low: float | None, high: float | None) -> float:
-        return math.inf if low is None or high is None else high - low
+        return math.inf if low is None or high is None else handicap * (high - low)
 
     return found.value is None, width(found.lift_low, found.lift_high), width(found.low, found.high)
 

@@ -10,6 +10,7 @@ from rankreplay.base.jit import frozen, kernel
 
 BUCKETS = 1024
 
+Key = TypeVar("Key")
 Value = TypeVar("Value")
 
 
@@ -52,8 +53,8 @@ def merge(parts: Iterable[Totals]) -> Totals:
 
 
 def merged(
-    first: Mapping[str, Value], second: Mapping[str, Value], join: Callable[[Value, Value], Value]
-) -> dict[str, Value]:
+    first: Mapping[Key, Value], second: Mapping[Key, Value], join: Callable[[Value, Value], Value]
+) -> dict[Key, Value]:
     shared = {name: join(first[name], second[name]) for name in first if name in second}
     return {**first, **second, **shared}
 

@@ -20,7 +20,6 @@ class ByAction:
                 f"positions), or a first axis of 1 for a table that holds on every row."
             )
         self.name = name
-        self.is_table = len(values) == 1
         values = values if values.ndim == 3 else values[:, :, None]
         self._values = np.broadcast_to(values, (rows, *values.shape[1:]))
         _, self.actions, self.positions = self._values.shape
@@ -31,6 +30,9 @@ class ByAction:
         if self.positions == 1:
             return block[:, :, 0].astype(np.float64, copy=False)
         return block[np.arange(len(block)), :, position[rows]].astype(np.float64, copy=False)
+
+    def at(self, row: np.ndarray, action: np.ndarray, position: np.ndarray) -> np.ndarray:
+        return self._values[row, action, position if self.positions > 1 else 0].astype(np.float64)
 
     def chances(self, rows: slice, position: np.ndarray) -> np.ndarray:
         """The same, checked to be probabilities."""

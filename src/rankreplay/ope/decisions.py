@@ -30,6 +30,7 @@ def evaluate(
     model: Any = None,
     context: Any = None,
     item_features: Any = None,
+    scores: ArrayLike | None = None,
     propensity_model: Any = None,
     category: ArrayLike | None = None,
     baseline: ArrayLike | str | None = "logged",
@@ -47,7 +48,8 @@ def evaluate(
     1 for a table that holds on every row. `action` and `position` index those axes, from 0.
 
     `predicted` holds expected rewards in the same shapes. Or `model` (a name, a scikit-learn
-    estimator or a `RewardModel`) is fitted on `context` and on `item_features`, one row an action.
+    estimator or a `RewardModel`) is fitted on `context`, on `item_features` (one row an action),
+    and on `scores`, which has a number for every action of every row.
     `propensity_model` estimates missing propensities from `context`. `category` has a value for
     each action. `unit` is the user, and `weight` undoes sampling. Thresholds not given are tuned.
     """
@@ -60,7 +62,7 @@ def evaluate(
         raise InputError("Give either `predicted`, or a `model` to fit, and not both.")
     if isinstance(baseline, str) and baseline != "logged":
         raise InputError(f"`baseline` is {baseline!r}. Give 'logged', None, or a policy's chances.")
-    given = {"target": target, "propensity": propensity, "predicted": predicted}
+    given = {"target": target, "propensity": propensity, "predicted": predicted, "scores": scores}
     given["baseline"] = None if isinstance(baseline, str) else baseline
     inputs = {
         name: _read(name, values, rows) for name, values in given.items() if values is not None
@@ -86,6 +88,7 @@ def evaluate(
         Cases(arrays.features("context", context, rows), action, position, bucket),
         None if item_features is None else arrays.features("item_features", item_features, actions),
         None if category is None else arrays.codes("category", category, actions),
+        next((values for values in wide if values.name == "scores"), None),
     )
     if estimators is None:
         estimators = ("iw", "sniw") if predicted is None and model is None else STANDARD
@@ -110,7 +113,7 @@ def evaluate(
 
 def _read(name: str, values: ArrayLike, rows: int) -> np.ndarray | ByAction:
     array = arrays.numeric(name, values)
-    if array.ndim > 1 or name == "predicted":
+    if array.ndim > 1 or name in ("predicted", "scores"):
         return ByAction(name, array, rows)
     return arrays.chances(name, array, rows, logged=name == "propensity")
 
@@ -149,12 +152,13 @@ class _Log:
     cases: Cases
     items: Features | None
     category: np.ndarray | None
+    scores: ByAction | None
 
     @property
-    def _sample(self) -> np.ndarray | slice:
+    def _sample(self) -> np.ndarray:
         rows = self.evidence.reward.size
         if rows <= _MOST_FITTED:
-            return slice(None)
+            return np.arange(rows)
         return np.sort(np.random.default_rng(0).choice(rows, _MOST_FITTED, replace=False))
 
     def estimated(self, learner: Any) -> np.ndarray:
@@ -242,6 +246,10 @@ class _Log:
         expected[row, action] = rewards.predict(self._imagine(row + rows.start, action))
         return expected
 
-    def _imagine(self, rows: np.ndarray | slice, action: np.ndarray) -> Cases:
+    def _imagine(self, rows: np.ndarray, action: np.ndarray) -> Cases:
         item = None if self.items is None else self.items.take(action)
-        return replace(self.cases.take(rows), action=action, item=item)
+        cases = replace(self.cases.take(rows), action=action, item=item)
+        if self.scores is None:
+            return cases
+        score = Features.of(rows.size, self.scores.at(rows, action, cases.position)[:, None])
+        return replace(cases, context=cases.context.beside(score))

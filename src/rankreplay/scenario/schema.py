@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from rankreplay.base.errors import did_you_mean
+from rankreplay.scenario.bandit import OffPolicySettings, PropensitySettings
 from rankreplay.scenario.log import LogSettings
 from rankreplay.scenario.market import AuctionSettings, Rules
 from rankreplay.scenario.section import Section
@@ -43,6 +44,10 @@ class Policy(Section):
     """A file with item, position and probability, for a log with propensities."""
     probability: str | float | None = None
     """This policy's chance of the logged item at its position, for a log with propensities."""
+    softmax: float | None = Field(None, gt=0)
+    """Draw each slot in proportion to exp(score / softmax), for a log with propensities."""
+    epsilon: float | None = Field(None, ge=0, le=1)
+    """Fill each slot at random with this chance, and else by score, for a log with propensities."""
     model_features: list[str] | None = None
     """The columns that the model reads, if it does not name them itself."""
     hold: dict[str, float | str] = Field(default_factory=dict)
@@ -67,12 +72,19 @@ class Policy(Section):
         if len(given) != 1:
             found = f"It has {' and '.join(given)}" if given else "It has none"
             raise ValueError(f"a policy needs exactly one of {', '.join(sources)}. {found}")
+        if self.draws and (not self.ranks or None not in (self.softmax, self.epsilon)):
+            raise ValueError("give one of softmax and epsilon, and a score to draw from")
         return self
 
     @property
     def ranks(self) -> bool:
         """Whether it has a score to replay, and not only probabilities."""
         return self.table is None and self.probability is None
+
+    @property
+    def draws(self) -> bool:
+        """Whether it draws its page at random from its scores."""
+        return self.softmax is not None or self.epsilon is not None
 
 
 class Decision(Section):
@@ -111,6 +123,10 @@ class Scenario(Section):
     """Thresholds, filters, boosts and caps."""
     clicks: ClickSettings = Field(default_factory=ClickSettings)
     """How clicks are learned."""
+    propensities: PropensitySettings | None = None
+    """Where propensities come from, in place of the log's own column."""
+    off_policy: OffPolicySettings = Field(default_factory=OffPolicySettings)
+    """More estimators and the reward model, for a log with propensities."""
     rewards: dict[str, str] = Field(default_factory=dict)
     """Outcomes other than clicks and revenue: a name, and a column or expression."""
     policies: dict[str, Policy] = Field(min_length=1, max_length=100)
@@ -127,6 +143,10 @@ class Scenario(Section):
         if self.baseline not in (LOGGED, *self.policies):
             hint = did_you_mean(self.baseline, [*self.policies, LOGGED])
             raise ValueError(f"baseline {self.baseline!r} is not a policy. {hint}")
+        for name in self.propensities.loggers if self.propensities else ():
+            if name not in self.policies:
+                hint = did_you_mean(name, self.policies)
+                raise ValueError(f"[propensities] logger {name!r} is not a policy. {hint}")
         if taken := {"clicks", "revenue"} & set(self.rewards):
             raise ValueError(f"[rewards] cannot redefine {taken.pop()}. Choose another name")
         for outcome in (self.decision.metric, *self.decision.guardrails):
@@ -141,6 +161,11 @@ class Scenario(Section):
     def outcomes(self) -> list[str]:
         priced = any(self.auction_of(name) for name in self.policies)
         return ["clicks", *(["revenue"] if priced else []), *self.rewards]
+
+    @property
+    def replays(self) -> bool:
+        """Whether any policy is replayed, and not only weighted by its chances."""
+        return any(policy.ranks and not policy.draws for policy in self.policies.values())
 
     @property
     def candidates(self) -> list[str]:
@@ -173,6 +198,7 @@ class Scenario(Section):
             update={
                 "log": self.log.anchored(folder),
                 "history": self.history and self.history.anchored(folder),
+                "off_policy": self.off_policy.anchored(folder),
                 "policies": {name: anchor(policy) for name, policy in self.policies.items()},
             }
         )

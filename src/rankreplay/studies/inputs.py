@@ -56,6 +56,8 @@ class Inputs:
     rewards: dict[str, str]
     opened: list[Log]
     notes: list[str] = field(default_factory=list)
+    drawn: dict[str, Ranker] = field(default_factory=dict)  # Random pages: these are not replayed.
+    chances: dict[str, str] = field(default_factory=dict)  # Each `probability`, in `Batch.numbers`.
 
     @property
     def baseline(self) -> Ranker:
@@ -106,12 +108,24 @@ def open_inputs(
         click_score = numbers.want(
             Wanted("clicks.score", click_score, "probability", constants=scenario.constants)
         )
+    chances = {
+        name: numbers.want(
+            Wanted(f"policies.{name}.probability", given, "probability", True, constants=constants)
+        )
+        for name, policy in scenario.policies.items()
+        for given, constants in [(policy.probability, scenario.constants_of(name))]
+        if given is not None
+    }
+    # The click model takes a reward for a share of its largest value. Weights take any number.
+    rule: Any = "non_negative" if scenario.replays else "finite"
     rewards = {
         name: numbers.want(
-            Wanted(f"rewards.{name}", source, "non_negative", True, constants=scenario.constants)
+            Wanted(f"rewards.{name}", source, rule, True, constants=scenario.constants)
         )
         for name, source in scenario.rewards.items()
     }
+    labels = [*labels, *scenario.off_policy.features]
+    labels += scenario.propensities.columns if scenario.propensities else []
     capped = [column for ranker in rankers.values() for column in ranker.rules.max_per]
     labels = list(dict.fromkeys([*scenario.segments, *scenario.clicks.features, *capped, *labels]))
     if "revenue" in scenario.outcomes and _names_advertisers(scenario, log):
@@ -150,6 +164,8 @@ def open_inputs(
             inputs.history, inputs.log = _split_in_time(main, scenario.log.evaluate_from)
         _settle_rankers(inputs)
         scores.settle(inputs)
+        inputs.drawn = {n: inputs.rankers.pop(n) for n in scored if scenario.policies[n].draws}
+        inputs.chances = chances
         yield inputs
 
 

@@ -11,12 +11,14 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from rankreplay.base.batch import Batch
+from rankreplay.clicks.curve import extended
 from rankreplay.clicks.pages import Reward
 from rankreplay.estimators import Estimate
 from rankreplay.logs.cluster import connect
 from rankreplay.report.result import FORMAT, Result
 from rankreplay.scenario.load import ScenarioSource, load_scenario, with_log_path
 from rankreplay.scenario.schema import Scenario
+from rankreplay.studies.bandit.conclusions import add_off_policy
 from rankreplay.studies.findings import Findings
 from rankreplay.studies.inputs import Inputs, open_inputs
 from rankreplay.studies.pipeline.replay import Replay
@@ -52,7 +54,8 @@ def run_on(inputs: Inputs) -> Result:
     scenario = inputs.scenario
     # The batches already fill the cores, and idle BLAS threads would spin on them.
     with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
-        findings, overview, notes = _replayed(inputs)
+        findings, overview, notes = _replayed(inputs) if scenario.replays else _unreplayed(inputs)
+        notes += add_off_policy(inputs, findings, overview["curve"])
     names = dict.fromkeys([scenario.baseline, *scenario.policies])
     return Result(
         _finite(
@@ -94,6 +97,16 @@ def _replayed(inputs: Inputs) -> tuple[dict[str, Findings], dict[str, Any], list
         for policy, other in Replay(inputs, Reward(number, largest)).findings.items():
             findings[policy].absorb(other, decides=name == inputs.scenario.decision.metric)
     return findings, replay.overview(), replay.notes
+
+
+def _unreplayed(inputs: Inputs) -> tuple[dict[str, Findings], dict[str, Any], list[str]]:
+    """Policies that are only weighted by their chances need no click model."""
+    given = inputs.scenario.clicks.curve
+    curve: dict[str, Any] = {"values": given, "source": "given", "detail": "from the scenario"}
+    if not isinstance(given, list):
+        usual = extended([1.0], inputs.depth)[1:].tolist()
+        curve = {"values": usual, "source": "assumed", "detail": "no estimate here depends on it"}
+    return {}, {"curve": curve, "click_model": {"fitted": False, "users": None}, "checks": []}, []
 
 
 def _entry(name: str, findings: Findings, inputs: Inputs) -> dict[str, Any]:

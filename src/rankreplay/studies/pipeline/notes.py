@@ -27,7 +27,7 @@ def _on_the_log(learning: Learning, server: Server) -> Iterator[str]:
         )
         if inputs.baseline.auction and server.guesses_runner_up(learning.replayed.sample):
             yield "No logged price reveals the best losing bid, so revenue is bounded over all that fit."
-    if "propensity" not in log.roles:
+    if "propensity" not in log.roles and inputs.scenario.propensities is None:
         yield "sniw is null: the log has no propensities."
     if not learning.teacher.survey.log.clicks:
         yield "There are no clicks to learn from, so lifts are undefined."
