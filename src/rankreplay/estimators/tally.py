@@ -68,9 +68,9 @@ def tally(
     return Tally(totals, reshaped, _largest(sizes), float(sizes.sum()))
 
 
-def logged_views(views: Mapping[str, Evidence]) -> dict[str, Evidence]:
-    """The same views of the logged policy, to serve as a baseline."""
-    return {view: evidence.as_logged() for view, evidence in views.items()}
+def logged_views(views: Iterable[str], evidence: Evidence) -> dict[str, Evidence]:
+    """The logged policy as a baseline. Its weights are 1 in every view."""
+    return dict.fromkeys(views, evidence.as_logged())
 
 
 def _largest(sizes: np.ndarray) -> np.ndarray:

@@ -107,7 +107,9 @@ def evaluate(
 
     new, old = views_of(inputs["target"]), None
     if baseline is not None:
-        old = views_of(inputs["baseline"]) if "baseline" in inputs else logged_views(new)
+        old = (
+            views_of(inputs["baseline"]) if "baseline" in inputs else logged_views(new, new["item"])
+        )
     return common.evaluated(new, old, names, thresholds, terms)
 
 

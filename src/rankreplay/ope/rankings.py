@@ -75,7 +75,9 @@ def evaluate_rankings(
 
     new, old = views_of("target", target), None
     if baseline is not None:
-        old = logged_views(new) if _is_logged(baseline) else views_of("baseline", baseline)
+        old = (
+            logged_views(new, evidence) if _is_logged(baseline) else views_of("baseline", baseline)
+        )
     if estimators is None:
         usual = ("iw", "sniw", "prefix_iw", "slate_iw", "exposure_iw")
         estimators = [name for name in usual if ESTIMATORS[name].view in new]

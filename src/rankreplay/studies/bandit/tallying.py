@@ -68,9 +68,7 @@ class LastPass:
             for outcome, base in bases.items():
                 record(name, outcome, _views(base, play, weights, self.outcomes[outcome], name))
         for outcome, base in bases.items():
-            # A model fitted to a policy's weights has no counterpart on the logged side.
-            views = dict.fromkeys(self.setting.views - {"weighted_model"}, base)
-            record(LOGGED, outcome, logged_views(views))
+            record(LOGGED, outcome, logged_views(self.setting.views, base))
         return tallies
 
     def _weights(
