@@ -8,6 +8,7 @@ import numpy as np
 from rankreplay.clicks.model import Appeal, ClickModel
 from rankreplay.clicks.pages import LoggedPages
 from rankreplay.clicks.support import Support
+from rankreplay.clicks.tempering import Tempering
 from rankreplay.replay import Placements
 
 
@@ -19,7 +20,7 @@ class Chances:
     doubtful: np.ndarray
     unsupported: np.ndarray  # From 0 to 1.
     lost_at_worst: np.ndarray  # If no unsupported placement is ever clicked.
-    lost_likely: np.ndarray  # If they do only as well as the baseline's score says.
+    lost_likely: np.ndarray  # If they do as the baseline's score says, and with any tempering.
 
     @property
     def forecast(self) -> np.ndarray:
@@ -33,6 +34,7 @@ class Forecaster:
     model: ClickModel
     support: Support
     fallback: ClickModel | None  # Blind to the candidate's score.
+    tempering: Tempering | None = None
 
     def chances(
         self, pages: LoggedPages, shown: Sequence[Placements]
@@ -44,24 +46,23 @@ class Forecaster:
         self, pages: LoggedPages, appeal: Appeal, shown: Sequence[Placements]
     ) -> tuple[np.ndarray, list[Chances]]:
         unsupported = self.support.of_rows(appeal)
-        logged = appeal.chances(pages.placements)
-        found = []
-        for placements in shown:
-            if placements is pages.placements:
-                none = np.empty(0)
-                found.append(Chances(logged, np.empty(0, np.intp), none, none, none))
-                continue
-            chance, at = appeal.chances(placements), appeal.place.take(placements.row)
-            share = unsupported.take(at)
-            share[placements.position > self.support.deepest] = 1
-            doubtful = np.flatnonzero(share > 0)
-            share, at = share[doubtful], at[doubtful]
-            at_worst = share * chance[doubtful]
-            kept = np.ones(doubtful.size)
-            if self.fallback is not None and doubtful.size:
-                sober = (
-                    self.fallback.base(pages, appeal.rows[at])[2] + self.fallback.behaviour.trust[1]
-                )
-                kept = np.minimum(sober / (appeal.base[at] + appeal.behaviour.trust[1]), 1)
-            found.append(Chances(chance, doubtful, share, at_worst, at_worst * (1 - kept)))
-        return logged, found
+        found = [self._bounded(pages, appeal, unsupported, placements) for placements in shown]
+        return appeal.chances(pages.placements), found
+
+    def _bounded(
+        self, pages: LoggedPages, appeal: Appeal, unsupported: np.ndarray, placements: Placements
+    ) -> Chances:
+        chance, at = appeal.chances(placements), appeal.place.take(placements.row)
+        share = unsupported.take(at)
+        share[placements.position > self.support.deepest] = 1
+        share *= placements is not pages.placements
+        doubtful = np.arange(share.size) if self.tempering else np.flatnonzero(share > 0)
+        share, at = share[doubtful], at[doubtful]
+        at_worst, likely = share * chance[doubtful], np.zeros(doubtful.size)
+        if self.fallback is not None and share.any():
+            sober = self.fallback.base(pages, appeal.rows[at])[2] + self.fallback.behaviour.trust[1]
+            hoped = appeal.base[at] + appeal.behaviour.trust[1]
+            likely = at_worst * np.maximum(1 - sober / hoped, 0)
+        if self.tempering:
+            likely += self.tempering.lost(pages.batch, placements, appeal.key[at], chance - likely)
+        return Chances(chance, doubtful, share, at_worst, likely)

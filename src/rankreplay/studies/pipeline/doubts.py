@@ -100,7 +100,9 @@ class Trial:
         )
         plain = self.learning.plain
         differs = self.lesson.fitted is not None and self.lesson.fitted is not plain.fitted
-        return Forecaster(model, support, plain.model if differs else None)
+        fitted, slots = self.lesson.fitted, max(side.ranker.slots for side in self.sides)
+        tempering = fitted and self.learning.teacher.tempering(fitted, slots)
+        return Forecaster(model, support, plain.model if differs else None, tempering)
 
     def _model_variances(self, name: str, totals: np.ndarray) -> tuple[float, float | None]:
         teacher, fitted = self.learning.teacher, self.lesson.fitted
@@ -115,7 +117,11 @@ class Trial:
                 for side, factor in scaled
                 if not side.outcomes[name].per_impression
             ]
-            return posterior.variance(self.appeal, stakes)
+            found = posterior.variance(self.appeal, stakes)
+            if stakes and (tempering := self.comparison.forecaster.tempering):
+                expected = [(one, worth * self.appeal.chances(one)) for one, worth in stakes]
+                found += tempering.variance(self.pages.batch, expected)
+            return found
 
         first, last = self.sides[0], self.sides[-1]
         lift = (

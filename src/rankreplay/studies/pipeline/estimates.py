@@ -56,10 +56,10 @@ def forecast(
     level = (
         click_noise**2 + model_variance if doubt.level_variance is None else doubt.level_variance
     )
-    extremes = [_value(formula, new) for formula in (at_worst, dm)]
+    values = [_value(formula, new) for formula in (at_worst, likely, dm)]
     low, high = (
-        end + found.value * sum(pick([0, *(one.value for one in kind)]) for kind in shifts)
-        for end, pick in zip(extremes, (min, max), strict=True)
+        pick(values) + found.value * sum(pick([0, *(one.value for one in kind)]) for kind in shifts)
+        for pick in (min, max)
     )
     reach = math.hypot(Z * math.sqrt(level) * found.value, (found.high - found.low) / 2)
     found = replace(found, low=max(low - reach, 0), high=high + reach, se=reach / Z)

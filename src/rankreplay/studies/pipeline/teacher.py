@@ -11,6 +11,7 @@ from rankreplay.clicks.fit import Fit, Training, fit
 from rankreplay.clicks.model import ClickModel, click_weight, overall_curve, training_set
 from rankreplay.clicks.pages import LoggedPages
 from rankreplay.clicks.parameters import Parameters
+from rankreplay.clicks.tempering import Tempering
 from rankreplay.clicks.uncertainty import Posterior
 from rankreplay.studies.pipeline.survey import Survey
 
@@ -91,6 +92,11 @@ class Teacher:
             fitted.model.effects,
             clustered="user" in self.survey.log.roles,
         )
+
+    def tempering(self, fitted: Fitted, slots: int) -> Tempering | None:
+        assert fitted.model.effects is not None
+        key = self._key(fitted)
+        return Tempering.learn(fitted.pages, fitted.fit, fitted.model.effects, key, slots)
 
     @staticmethod
     def _key(fitted: Fitted) -> np.ndarray:
