@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from rankreplay import simulator as simulator
     from rankreplay.base.errors import InputError as InputError
     from rankreplay.report.result import Result as Result
+    from rankreplay.report.result import load as load
     from rankreplay.scenario.schema import Scenario as Scenario
     from rankreplay.studies.run import run as run
 
@@ -18,6 +19,7 @@ _HOMES = {
     "InputError": "base.errors",
     "Result": "report.result",
     "Scenario": "scenario.schema",
+    "load": "report.result",
     "run": "studies.run",
 }
 __all__ = [*_PACKAGES, *_HOMES]

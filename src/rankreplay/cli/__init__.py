@@ -6,6 +6,7 @@ import typer
 
 from rankreplay.base.errors import InputError
 from rankreplay.cli.metrics import metrics
+from rankreplay.cli.report import report
 from rankreplay.cli.run import run
 
 app = typer.Typer(
@@ -17,6 +18,7 @@ app = typer.Typer(
 )
 app.command()(run)
 app.command()(metrics)
+app.command()(report)
 
 
 @app.callback()

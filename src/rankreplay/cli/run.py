@@ -1,24 +1,27 @@
 """`rankreplay run`."""
 
-from pathlib import Path
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Any
 
-import typer
+from rankreplay.cli import options
 
 
 def run(
-    scenario: Annotated[Path, typer.Argument(help="A scenario file.")],
-    log: Annotated[
-        str | None, typer.Option(help="Read this log instead of the scenario's.")
-    ] = None,
-    json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    cluster: Annotated[str | None, typer.Option(help='A Dask scheduler, or "local".')] = None,
-    allow_pickle: Annotated[
-        bool, typer.Option("--allow-pickle", help="Load pickled models, which can run any code.")
-    ] = False,
+    scenario: options.ScenarioFile,
+    log: options.LogPath = None,
+    as_json: options.Json = False,
+    html: options.Html = None,
+    markdown: options.Markdown = None,
+    require: options.Require = None,
+    cluster: options.Cluster = None,
+    allow_pickle: options.AllowPickle = False,
 ) -> None:
     """Replay a log under new scores, and forecast the A/B test."""
-    from rankreplay.studies.run import run as run_scenario
 
-    result = run_scenario(scenario, log, cluster=cluster, allow_pickle=allow_pickle)
-    print(result.to_json())
+    def work() -> Mapping[str, Any]:
+        from rankreplay.studies.run import run
+
+        return run(scenario, log, cluster=cluster, allow_pickle=allow_pickle)
+
+    result = options.emit(work, as_json, html, markdown, options.scenario_inputs(scenario, log))
+    options.enforce(require, result)

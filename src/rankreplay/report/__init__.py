@@ -1,1 +1,4 @@
-"""Results as people and programs read them: terminal, JSON, frames, Markdown and HTML."""
+"""Results as people and programs read them: terminal, JSON, frames, Markdown and HTML.
+
+A view turns a result's JSON into `blocks`, once. `terminal`, `markdown` and `html` each draw those.
+"""

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -52,6 +53,14 @@ def open_files(settings: FileSettings, frame: Any = None, header: bool = True) -
         }
         files.append(open_bandit.recognised(file))
     return files
+
+
+def local_files(path: str) -> list[str]:
+    """The files on this machine that a path, glob or folder stands for, if any."""
+    with suppress(InputError):
+        if "://" not in path.removeprefix("file://"):
+            return [name for name, _ in _expand(path)]
+    return []
 
 
 def _expand(path: str) -> list[tuple[str, int]]:

@@ -1,0 +1,128 @@
+"""The options that commands share, and the one way that a command hands over its result."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from rankreplay.base.errors import InputError
+from rankreplay.base.outputs import check_destination, write_text
+from rankreplay.cli.progress import showing_progress
+
+Answer = TypeVar("Answer", bound=Mapping[str, Any])
+
+
+class Requirement(StrEnum):
+    PROMISING = "promising"
+    NOT_HARMFUL = "not-harmful"
+
+
+ScenarioFile = Annotated[Path, typer.Argument(metavar="SCENARIO", help="A scenario file.")]
+LogPath = Annotated[
+    str | None, typer.Option(metavar="PATH", help="Read this log instead of the scenario's.")
+]
+Cluster = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help='A Dask scheduler, or "local".')
+]
+AllowPickle = Annotated[
+    bool, typer.Option("--allow-pickle", help="Load pickled models, which can run any code.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and no tables.")]
+Html = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Also write a self-contained HTML report.")
+]
+Markdown = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Also write a summary for a pull request.")
+]
+Require = Annotated[
+    Requirement | None, typer.Option(help="Exit with status 1 unless every candidate is this.")
+]
+
+
+def emit(
+    work: Callable[[], Answer],
+    as_json: bool,
+    html: Path | None = None,
+    markdown: Path | None = None,
+    inputs: Iterable[str | Path] = (),
+) -> Answer:
+    """Check the outputs, do the work with progress shown, and then write and print its result."""
+    inputs = list(inputs) if html or markdown else []
+    for path in filter(None, (html, markdown)):
+        check_destination(path, inputs)
+    if html and markdown and html.resolve() == markdown.resolve():
+        raise InputError(f"--html and --markdown both name {html}. Give each a file of its own.")
+    with showing_progress():
+        result = work()
+    # The result is printed first, so that a full disk does not cost the user the whole run.
+    with printing():
+        if as_json:
+            print(json.dumps(dict(result), allow_nan=False))
+        else:
+            from rankreplay.report.terminal import show
+
+            show(result)
+    if html or markdown:
+        from rankreplay.report.result import Result
+
+        for path, draw in ((html, Result.to_html), (markdown, Result.to_markdown)):
+            if path:
+                write_text(path, draw(Result(dict(result))), inputs)
+                print(f"Wrote {path}", file=sys.stderr)
+    return result
+
+
+@contextmanager
+def printing() -> Iterator[None]:
+    """A reader that leaves early, as `head` does, changes neither files nor the exit status."""
+    try:
+        yield
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise InputError(f"Cannot write to standard output: {error.strerror}.") from error
+
+
+def enforce(required: Requirement | None, result: Mapping[str, Any]) -> None:
+    """Exit with status 1 unless every candidate of a run meets the requirement."""
+    if required is None:
+        return
+    allowed = ["promising", *(["inconclusive"] if required is Requirement.NOT_HARMFUL else [])]
+    verdicts = {name: e["verdict"] for name, e in result["policies"].items() if e["verdict"]}
+    unmet = [f"{name!r} is {found}" for name, found in verdicts.items() if found not in allowed]
+    if unmet or not verdicts:
+        why = ", ".join(unmet) or "there is no candidate"
+        print(f"--require {required} is not met: {why}.", file=sys.stderr)
+        raise typer.Exit(1)
+
+
+def scenario_inputs(scenario: Path, log: str | None = None) -> Iterator[Path]:
+    """The scenario, and every file that it or `--log` names."""
+    from rankreplay.scenario.load import load_scenario
+
+    yield scenario
+    yield from files_at(log, *_paths_in(load_scenario(scenario).model_dump()))
+
+
+def files_at(*patterns: str | None) -> Iterator[Path]:
+    """The files that a log's paths, globs and folders stand for."""
+    from rankreplay.logs.files.find import local_files
+
+    for pattern in filter(None, patterns):
+        yield from map(Path, local_files(pattern))
+
+
+def _paths_in(settings: Mapping[str, Any]) -> Iterator[str]:
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from _paths_in(value)
+        elif key in ("path", "model", "scores", "table", "items"):
+            values = value if isinstance(value, list) else [value]
+            yield from (path for path in values if isinstance(path, str))

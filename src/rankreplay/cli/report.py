@@ -1,0 +1,25 @@
+"""`rankreplay report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rankreplay.base.errors import InputError
+from rankreplay.cli import options
+
+
+def report(
+    file: Annotated[Path, typer.Argument(metavar="RESULT", help="The JSON that a command gave.")],
+    html: options.Html = None,
+    markdown: options.Markdown = None,
+    require: options.Require = None,
+) -> None:
+    """Show a saved result again. It needs no log."""
+    from rankreplay.report.result import load
+
+    result = load(file)
+    if require and result["kind"] != "run":
+        raise InputError(f"--require needs the result of a run, and {file} is of {result['kind']}.")
+    options.emit(lambda: result, False, html, markdown, [file])
+    options.enforce(require, result)

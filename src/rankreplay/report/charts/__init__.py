@@ -1,0 +1,1 @@
+"""A small vocabulary of charts, drawn as SVG."""

@@ -1,0 +1,78 @@
+"""One way to write each kind of number. Null is always "n/a"."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+MISSING = "n/a"
+Format = Callable[[float | None], str]
+
+
+def lift(value: float | None) -> str:
+    """A signed percentage. A small one gets a second decimal, so that it does not read as none."""
+    if value is None:
+        return MISSING
+    if abs(value) >= 10:
+        return f"{value:+,.0%}" if abs(value) < 1e4 else f"{100 * value:+.1e}%"
+    if abs(value) < 5e-5:
+        return "0.0%"
+    return f"{value:+.2%}" if abs(value) < 5e-4 else f"{value:+.1%}"
+
+
+def share(value: float | None) -> str:
+    if value is None:
+        return MISSING
+    return "<0.1%" if 0 < value < 5e-4 else f"{value:.1%}"
+
+
+def rate(value: float | None) -> str:
+    """A percentage that may be tiny, such as a CTR: three significant figures."""
+    return MISSING if value is None else f"{amount(100 * value, 3)}%"
+
+
+def amount(value: float | None, figures: int = 4) -> str:
+    if value is None:
+        return MISSING
+    if not value:
+        return "0"
+    if not 1e-6 <= abs(value) < 1e12:
+        return f"{value:.2e}"
+    return f"{value:,.{max(figures - 1 - math.floor(math.log10(abs(value))), 0)}f}"
+
+
+def count(value: float | None) -> str:
+    return MISSING if value is None else f"{value:,.0f}"
+
+
+def counted(value: float, noun: str) -> str:
+    return f"{count(value)} {noun}{'' if value == 1 else 's'}"
+
+
+def metric(value: float | None, sign: str = "") -> str:
+    """An offline metric, such as AUC."""
+    if value is None:
+        return MISSING
+    if abs(value) >= 1000:
+        return f"{value:{sign}.2e}"
+    if abs(value) < 1e-12:
+        return "0.0000"
+    return f"{value:{sign}.4f}" if abs(value) >= 1e-4 else f"{value:{sign}.1e}"
+
+
+def change(value: float | None) -> str:
+    return metric(value, "+")
+
+
+def points(value: float | None) -> str:
+    """A difference between two percentages."""
+    return lift(value).replace("%", " pts")
+
+
+def span(low: float | None, high: float | None, write: Format = lift) -> str:
+    if low is None and high is None:
+        return MISSING
+    return " to ".join("unbounded" if end is None else write(end) for end in (low, high))
+
+
+def lift_span(estimate: Mapping[str, Any]) -> str:
+    return span(estimate.get("lift_low"), estimate.get("lift_high"))

@@ -1,0 +1,76 @@
+"""Every estimator's answer, and what each assumes."""
+
+from rankreplay.report import numbers
+from rankreplay.report.blocks import Block, OnPage, Section, Table
+from rankreplay.report.views.common import Json, capital, dig, grouped, lift_cell, lift_cells
+from rankreplay.report.views.run.reading import Run
+
+_ASSUMES = {
+    "forecast": "The estimate behind the verdict. Its interval also allows for error in its "
+    "models, and for what the log never showed.",
+    "history": "Click history: an item's past CTR carries over, and an unseen item is average.",
+    "dm": "Direct method: the click model is right, even for items that it never saw shown.",
+    "iw": "Importance weighting: the log showed all that the candidate shows, and the propensities "
+    "or the position curve are right.",
+    "sniw": "As iw, with weights scaled to average 1: steadier, and slightly biased.",
+    "dr": "Doubly robust: either the click model or the weights are right.",
+    "mean": "The log's own average, with no correction.",
+    "clipped_iw": "As iw, with large weights capped: steadier, and biased low.",
+    "weighted_dm": "As dm, with the model fitted hardest where the candidate goes.",
+    "sndr": "As dr, with weights scaled to average 1.",
+    "clipped_dr": "As dr, with large weights capped, which leans on the model.",
+    "switch_dr": "As dr, but the model alone values rows with large weights.",
+    "shrunk_dr": "As dr, with large weights shrunk smoothly toward the model.",
+    "marginal_iw": "As iw, and only an item's category bears on its reward.",
+    "slate_iw": "Weights whole pages: assumes nothing of users, and needs the same page logged.",
+    "slate_sniw": "As slate_iw, with weights scaled to average 1.",
+    "prefix_iw": "A click depends only on its own item and on those above it.",
+    "exposure_iw": "A click is an item's appeal times the position curve.",
+    "pseudo_inverse": "A page's reward is a sum of one part for each slot.",
+}
+_MOST_ROWS = 24
+
+
+def estimators(run: Run) -> Section:
+    full = _in_full(run, run.metric)
+    blocks: list[Block] = [full if len(full.rows) <= _MOST_ROWS else _lifts_only(run)]
+    used = {n for e in run.policies.values() for o in run.outcomes for n in _known(e, o)}
+    assumptions = [[name, text] for name, text in _ASSUMES.items() if name in used]
+    blocks.append(OnPage([Table(["Estimator", "What it assumes"], assumptions, words=(0, 1))]))
+    blocks += [
+        OnPage([_in_full(run, outcome)], f"Every estimate of {outcome}", folded=True)
+        for outcome in run.outcomes
+        if outcome != run.metric or len(full.rows) > _MOST_ROWS
+    ]
+    return Section("Do the estimators agree?", blocks)
+
+
+def _known(entry: Json, outcome: str) -> dict[str, Json]:
+    found = dig(entry, "outcomes", outcome) or {}
+    return {name: one for name, one in found.items() if dig(one, "value") is not None}
+
+
+def _in_full(run: Run, outcome: str) -> Table:
+    rows = []
+    for name, entry in run.policies.items():
+        found = _known(entry, outcome)
+        if name == run.baseline and run.candidates:
+            found = {key: one for key, one in found.items() if key == "forecast"}
+        own = [
+            [
+                key,
+                numbers.amount(one["value"]),
+                *(["", ""] if name == run.baseline else lift_cells(one)),
+            ]
+            for key, one in found.items()
+        ]
+        rows += grouped(name, own)
+    header = ["Policy", "Estimator", f"{capital(outcome)} per request", "Lift", "95% interval"]
+    return Table(header, rows, words=(0, 1)).without_blanks()
+
+
+def _lifts_only(run: Run) -> Table:
+    found = {name: _known(entry, run.metric) for name, entry in run.candidates.items()}
+    keys = list(dict.fromkeys(key for own in found.values() for key in own))
+    rows = [[name, *(lift_cell(own.get(key, {})) for key in keys)] for name, own in found.items()]
+    return Table(["Candidate", *keys], rows, caption=f"Lift in {run.metric}")

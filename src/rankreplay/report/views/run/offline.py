@@ -1,0 +1,72 @@
+"""Offline metrics beside the forecast."""
+
+from rankreplay.report import numbers
+from rankreplay.report.blocks import Block, Cell, OnPage, Section, Table, Text
+from rankreplay.report.views.common import Json, dig, lift_cell
+from rankreplay.report.views.offline_metrics import NAMES, change_format, value_format
+from rankreplay.report.views.run.reading import Run
+
+_GLOSS = (
+    "AUC says how well a score orders the shown items, and RIG how well it predicts their clicks. "
+    "Prediction error above 0 means that it predicts too many. None of them sees which items the "
+    "new score would show."
+)
+
+
+def offline(run: Run) -> Section:
+    scored = {name: entry["offline"] for name, entry in run.policies.items() if entry["offline"]}
+    if all(found.get(metric) is None for found in scored.values() for metric in NAMES):
+        return Section("", [])
+    header = ["Policy", "AUC", "Change", "RIG", "Change", "Prediction error"]
+    table = Table(
+        [*header, f"Forecast {run.metric}"], [_row(run, *one) for one in scored.items()]
+    ).without_blanks()
+    blocks: list[Block] = [table, _agreement(run), OnPage([Text(_GLOSS, "quiet")])]
+    blocks += [
+        OnPage([_every_metric(found)], f"Every offline metric of {name}", folded=True)
+        for name, found in scored.items()
+    ]
+    return Section("Do offline metrics agree with the replay?", blocks)
+
+
+def _row(run: Run, name: str, found: Json) -> list[Cell]:
+    row: list[Cell] = [name]
+    for metric in ("auc", "rig"):
+        row += [numbers.metric(found.get(metric)), _change(found, metric)]
+    forecast = "baseline" if name == run.baseline else lift_cell(run.forecast(name))
+    return [*row, numbers.lift(found.get("prediction_error")), forecast]
+
+
+def _change(found: Json, metric: str) -> Text:
+    ends = dig(found, "intervals", metric) or {}
+    if ends.get("change") is None:
+        return Text("")
+    rose, fell = (ends["change_low"] or 0) > 0, (ends["change_high"] or 0) < 0
+    return Text(numbers.change(ends["change"]), "good" if rose else "bad" if fell else "plain")
+
+
+def _agreement(run: Run) -> Text:
+    if at_odds := [name for name, entry in run.candidates.items() if entry.get("disagreement")]:
+        return Text(f"Offline metrics and the replay disagree on {', '.join(at_odds)}.", "warn")
+    compared = any(_change(entry["offline"], "auc").text for entry in run.candidates.values())
+    return Text("Offline metrics do not contradict the replay." if compared else "")
+
+
+def _every_metric(found: Json) -> Table:
+    rows = []
+    for metric, label in NAMES.items():
+        ends, write = dig(found, "intervals", metric) or {}, value_format(metric)
+        rows.append(
+            [
+                label,
+                write(found.get(metric)),
+                numbers.span(ends.get("low"), ends.get("high"), write),
+                change_format(metric)(ends.get("change")),
+                numbers.span(
+                    ends.get("change_low"), ends.get("change_high"), change_format(metric)
+                ),
+                write(dig(found, "with_curve", metric)),
+            ]
+        )
+    header = ["Metric", "Value", "95% interval", "Change", "95% interval", "Of score times curve"]
+    return Table(header, rows).without_blanks()

@@ -1,0 +1,68 @@
+"""The summary: each candidate's verdict, and the forecasts that it rests on."""
+
+from collections import Counter
+
+from rankreplay.report import numbers
+from rankreplay.report.blocks import Block, Figure, Section, Table, Text, Verdict
+from rankreplay.report.views.common import VERDICT_TONES, Json, capital, dig, grouped, lift_cells
+from rankreplay.report.views.run.reading import Run
+
+_GUARDRAILS = {"holds": "holds", "fails": "fails", "unsure": "may not hold"}
+
+
+def headline(run: Run) -> str:
+    found = {name: entry["verdict"] for name, entry in run.candidates.items()}
+    if not found:
+        return f"{run.baseline}, replayed"
+    if len(found) <= 2:
+        return "; ".join(f"{name} is {verdict}" for name, verdict in found.items())
+    tally = Counter(found.values())
+    parts = (f"{tally[verdict]} {verdict}" for verdict in VERDICT_TONES if tally[verdict])
+    return f"{len(found)} candidates: {', '.join(parts)}"
+
+
+def verdicts(run: Run) -> Section:
+    blocks: list[Block] = [_verdict(run, name, entry) for name, entry in run.candidates.items()]
+    if not blocks:
+        blocks = [Text("There is no candidate to judge. Add a policy beside the baseline.")]
+    return Section("Will it win its A/B test?", [*blocks, _forecasts(run)])
+
+
+def _verdict(run: Run, name: str, entry: Json) -> Verdict:
+    remarks = [Text(entry["disagreement"], "warn")] if entry.get("disagreement") else []
+    if entry.get("to_settle"):
+        remarks.append(Text(f"To settle it: {entry['to_settle']}"))
+    for rail in entry.get("guardrails") or []:
+        floor = f"{rail['outcome']} (no worse than {numbers.lift(rail['least'])})"
+        remarks.append(Text(f"The guardrail on {floor} {_GUARDRAILS[rail['status']]}.", "quiet"))
+    figures = []
+    for outcome in run.outcomes:
+        found = run.forecast(name, outcome)
+        if found.get("lift") is not None:
+            figures.append(
+                Figure(capital(outcome), numbers.lift(found["lift"]), numbers.lift_span(found))
+            )
+        if (truth := dig(entry, "truth", outcome)) is not None:
+            figures.append(Figure(f"True {outcome}", numbers.lift(truth), "from the simulator"))
+    if size := entry.get("ab_requests_per_arm"):
+        figures.append(Figure("A/B test size", numbers.count(size), "requests per arm"))
+    verdict = entry["verdict"]
+    return Verdict(name, verdict, VERDICT_TONES[verdict], entry["reason"], remarks, figures)
+
+
+def _forecasts(run: Run) -> Table:
+    rows = []
+    for name, entry in run.candidates.items():
+        size = numbers.count(entry.get("ab_requests_per_arm"))
+        own = [
+            [
+                outcome,
+                *lift_cells(run.forecast(name, outcome)),
+                numbers.lift(dig(entry, "truth", outcome)),
+                size if outcome == run.metric else "",
+            ]
+            for outcome in run.outcomes
+        ]
+        rows += grouped(name, own)
+    header = ["Candidate", "Outcome", "Forecast", "95% interval", "Truth", "A/B requests per arm"]
+    return Table(header, rows, words=(0, 1)).without_blanks()
