@@ -21,7 +21,7 @@ PAGE = 10
 Call = Callable[[], float]
 
 
-def timed(call: Call, budget: float = 2.0) -> tuple[float, float, float]:
+def timed(call: Call, budget: float = 1.0) -> tuple[float, float, float]:
     """The value, and the best wall and CPU seconds."""
     wall = cpu = inf
     deadline = time.perf_counter() + budget

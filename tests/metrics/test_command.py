@@ -9,6 +9,7 @@ from pytest import approx
 from sklearn import metrics as sk
 from typer.testing import CliRunner
 
+import rankreplay
 from rankreplay.base.errors import InputError
 from rankreplay.cli import app
 from rankreplay.logs.batches import partition
@@ -109,3 +110,16 @@ def test_no_clicks_is_explained(command, log):
 def test_bad_input(command, log, change, options, message):
     with pytest.raises(InputError, match=message):
         command(change(log), *options)
+
+
+def test_run_reports_the_score_as_given_and_times_the_curve(log):
+    curve = np.array([1, 0.6, 0.4, 0.3])
+    scenario = {"clicks": {"curve": curve.tolist()}, "policies": {"new": {"score": "p_old"}}}
+    offline = rankreplay.run(scenario, log)["policies"]["new"]["offline"]
+    shown = log.drop_nulls("position")
+    shown = shown.with_columns(seen=shown["p_old"] * curve[shown["position"].to_numpy() - 1])
+    top = shown.filter(position=1)
+    for found, score in ((offline, "p_old"), (offline["with_curve"], "seen")):
+        answers = expected(shown, score)
+        answers["top_slot_auc"] = sk.roc_auc_score(top["click"], top[score])
+        assert {name: found[name] for name in answers} == approx(answers, abs=1e-12)

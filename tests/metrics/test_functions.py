@@ -15,6 +15,7 @@ from sklearn import metrics as sk
 
 from rankreplay import metrics
 from rankreplay.base.errors import InputError
+from rankreplay.metrics import whole
 
 SCALARS = {
     name: {}
@@ -93,7 +94,7 @@ def test_equals_scikit_learn(rows, decimals, weighted):
     ],
     ids=["signed", "clustered", "vast", "signed zeros", "denormal", "whole"],
 )
-def test_auc_counts_pairs_on_any_scale(shape):
+def test_auc_counts_pairs_on_any_scale(shape, monkeypatch):
     rng = np.random.default_rng(1)
     y = rng.random(1500) < 0.4
     scores = shape(np.clip(rng.normal(y * 0.5), -4, 4))
@@ -101,6 +102,8 @@ def test_auc_counts_pairs_on_any_scale(shape):
     expected = np.mean((hit > miss) + 0.5 * (hit == miss))
     assert metrics.auc(y, scores) == approx(expected, abs=1e-14)
     assert metrics.auc(y, scores, np.full(y.size, 2.0)) == approx(expected, abs=1e-14)
+    monkeypatch.setattr(whole, "_MANY_CLICKS", 0)
+    assert metrics.auc(y, scores) == approx(expected, abs=1e-14)
 
 
 @pytest.mark.parametrize("max_fpr", [0.003, 0.25, 0.77, 1.0])
@@ -133,6 +136,11 @@ def test_aggregated_rows():
         assert aggregated == approx(metric(y, p, [1] * 10 + [3] * 10)), name
 
 
+def test_narrow_types_do_not_overflow():
+    clicks, weights, impressions = np.array([[10, 30], [200, 200], [100, 100]], np.uint8)
+    assert metrics.auc(clicks, [0.1, 0.2], weights, impressions=impressions) == 0.65625
+
+
 def test_aggregated_requests_weigh_their_impressions():
     given = {"requests": [1, 1, 2, 2], "impressions": [30, 30, 10, 10]}
     clicks, scores = [6, 3, 0, 5], [2, 1, 2, 1]
@@ -143,7 +151,8 @@ def test_aggregated_requests_weigh_their_impressions():
     assert metrics.request_auc(clicks, scores, **given) == approx((30 * first + 10 * second) / 40)
 
 
-def test_request_metrics_match_slow_twins_in_any_row_order():
+def test_request_metrics_match_slow_twins_in_any_row_order(monkeypatch):
+    monkeypatch.setattr(whole, "_PIECE", 4)  # Requests then straddle the pieces.
     rng = np.random.default_rng(2)
     requests = np.repeat(np.arange(80), rng.integers(1, 6, 80))
     y, p = rng.random(requests.size) < 0.4, rng.integers(0, 3, requests.size)

@@ -12,7 +12,7 @@ import numpy as np
 
 from rankreplay.base.jit import frozen, kernel
 from rankreplay.metrics.groups import finite, ratio
-from rankreplay.metrics.levels import Levels, Ruler
+from rankreplay.metrics.levels import Levels
 from rankreplay.metrics.pointwise import prediction_error
 from rankreplay.metrics.shown import Outcomes
 
@@ -84,13 +84,13 @@ class Bands:
     """Splits scores at quantiles of their distribution."""
 
     def __init__(self, scores: Levels, quantiles: Sequence[float] = QUANTILES) -> None:
-        middles = scores.share_below()[1::2]
-        firsts = np.unique(np.searchsorted(middles, quantiles))
-        self._ruler = Ruler(scores.values[firsts[firsts < middles.size]], scores.cleared)
+        self.ruler = scores.ruler()
+        band = np.searchsorted(np.sort(quantiles), scores.share_below(), side="right")
+        self._band = band.astype(np.int32)
 
     def of(self, scores: np.ndarray) -> np.ndarray:
-        """Each score's band, from 0. A band is a cut's own cell and the gap above it."""
-        return (self._ruler.locate(scores) + 1) >> 1
+        """Each score's band, from 0. A tie goes where its middle is, so a band may be empty."""
+        return self.of_cells(self.ruler.locate(scores))
 
-    def table(self, outcomes: Outcomes, scores: np.ndarray) -> Table:
-        return Table.of(self.of(scores), outcomes, scores)
+    def of_cells(self, cells: np.ndarray) -> np.ndarray:
+        return self._band.take(cells, mode="clip")

@@ -73,6 +73,8 @@ def check(outcomes: Outcomes, scores: np.ndarray, offset: int = 0, graded: bool 
         if values is not None:
             rule = f"{name.capitalize()} must be finite, and 0 or more."
             _require((values >= 0) & (values < np.inf), name, values, rule, offset)
+    if impressions is None and clicks.dtype == bool:
+        return
     if impressions is not None:
         good = (clicks >= 0) & (clicks <= impressions)
         rule = "Clicks must lie between 0 and the row's impressions."
@@ -110,7 +112,7 @@ def grouped(requests: Column, size: int) -> tuple[np.ndarray | None, np.ndarray]
     exact = object if isinstance(requests, list | tuple) else None
     ids = _flat("requests", np.asarray(requests, exact), size)
     try:
-        missing = ids != ids
+        missing = ids != ids if ids.dtype.kind not in "biu" else np.zeros(0, bool)
         if ids.dtype.kind == "O":
             missing |= np.equal(ids, np.array(None))
     except TypeError:  # pandas' NA refuses to be compared.

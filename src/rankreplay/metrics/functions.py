@@ -21,7 +21,7 @@ def auc(
     clicks: Column, scores: Column, weights: Column = None, *, impressions: Column = None
 ) -> float:
     """The chance that a click outscores a non-click. A tie counts as half."""
-    return whole.roc(*checked(clicks, scores, weights, impressions)).auc()
+    return whole.auc(*checked(clicks, scores, weights, impressions))
 
 
 def partial_auc(
@@ -54,7 +54,7 @@ def top_slot_auc(
     _check_count("slots", slots)
     outcomes, values = checked(clicks, scores, weights, impressions)
     rows = np.flatnonzero(checked_positions(positions, values.size) <= slots)
-    return whole.roc(outcomes.take(rows), values[rows]).auc()
+    return whole.auc(outcomes.take(rows), values[rows])
 
 
 def request_auc(
@@ -187,7 +187,7 @@ def calibration_by_quantile(
         raise InputError("`quantiles` must lie between 0 and 1, such as [0.1, 0.5, 0.9].")
     outcomes, values = checked(clicks, scores, weights, impressions)
     bands = Bands(score_levels(outcomes, values), cuts.tolist())
-    return bands.table(outcomes, values).by_quantile()
+    return Table.of(bands.of(values), outcomes, values).by_quantile()
 
 
 def calibration_by_position(

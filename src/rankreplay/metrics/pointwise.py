@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numba
 import numpy as np
 
 from rankreplay.base.jit import frozen, kernel
@@ -15,6 +16,22 @@ CLIP = float(np.finfo(np.float64).eps)
 Sums = Mapping[str, Any]  # Each is a number, or an array of them.
 
 
+# Free to add in any order, it adds several rows at once.
+@numba.njit(fastmath={"reassoc"}, forceinline=True)
+def _errors_of(
+    hits: np.ndarray, misses: np.ndarray, scores: np.ndarray, first: np.uint64, last: np.uint64
+) -> tuple[float, ...]:
+    clicks = impressions = predicted = squared = absolute = 0.0
+    for i in range(first, last):
+        hit, miss, score = hits[i], misses[i], scores[i]
+        clicks += hit
+        impressions += hit + miss
+        predicted += (hit + miss) * score
+        squared += hit * (1 - score) * (1 - score) + miss * score * score
+        absolute += hit * abs(1 - score) + miss * abs(score)
+    return clicks, impressions, predicted, squared, absolute
+
+
 @kernel
 def _errors(
     starts: np.ndarray,
@@ -25,20 +42,10 @@ def _errors(
     sums: np.ndarray,
 ) -> None:
     for run in range(groups.size):
-        clicks = impressions = predicted = squared = absolute = 0.0
-        for i in range(np.uint64(starts[run]), np.uint64(starts[run + 1])):
-            hit, miss, score = hits[i], misses[i], scores[i]
-            clicks += hit
-            impressions += hit + miss
-            predicted += (hit + miss) * score
-            squared += hit * (1 - score) ** 2 + miss * score**2
-            absolute += hit * abs(1 - score) + miss * abs(score)
-        group = np.uint64(groups[run])
-        sums[group, 0] += clicks
-        sums[group, 1] += impressions
-        sums[group, 2] += predicted
-        sums[group, 3] += squared
-        sums[group, 4] += absolute
+        first, last = np.uint64(starts[run]), np.uint64(starts[run + 1])
+        errors = _errors_of(hits, misses, scores, first, last)
+        for column in range(5):
+            sums[np.uint64(groups[run]), column] += errors[column]
 
 
 @kernel

@@ -4,12 +4,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rankreplay.base.jit import kernel
 from rankreplay.metrics.groups import ratio
 from rankreplay.metrics.levels import Levels
 from rankreplay.metrics.shown import Outcomes
 
 MAX_FPR = 0.1
 """Where partial AUC stops, unless told otherwise."""
+
+
+@kernel
+def pairs_above(first: np.ndarray, second: np.ndarray) -> int:
+    """In how many pairs the value from `first` is the greater. Both are sorted."""
+    i = j = pairs = 0
+    while i < first.size and j < second.size:
+        above = first[np.uint64(i)] > second[np.uint64(j)]
+        pairs += above * (first.size - i)
+        i, j = i + 1 - above, j + above
+    return pairs
 
 
 def click_levels(outcomes: Outcomes, scores: np.ndarray, capacity: int | None = None) -> Levels:
@@ -21,6 +33,9 @@ def click_levels(outcomes: Outcomes, scores: np.ndarray, capacity: int | None = 
 class Roc:
     clicks: Levels
     misses: np.ndarray  # By cell of the clicks' ruler.
+
+    def copy(self) -> "Roc":
+        return Roc(self.clicks, self.misses.copy())
 
     def auc(self) -> float:
         below = np.cumsum(self.misses[:-1])[1::2] - self.misses[1::2] / 2

@@ -32,7 +32,7 @@ class Outcomes:
     @cached
     def misses(self) -> np.ndarray:
         """Weighted impressions without a click."""
-        return self._weighted((1.0 if self.impressions is None else self.impressions) - self.clicks)
+        return (1.0 if self.plain else self.mass) - self.hits
 
     @cached
     def mass(self) -> np.ndarray:
@@ -42,7 +42,7 @@ class Outcomes:
 
     @cached
     def clicked(self) -> np.ndarray:
-        return np.flatnonzero((self.clicks if self.weights is None else self.hits) > 0)
+        return np.flatnonzero((self.clicks if self.weights is None else self.hits) != 0)
 
     def take(self, rows: np.ndarray | slice) -> "Outcomes":
         return Outcomes(
@@ -61,7 +61,8 @@ class Outcomes:
         return Lists(requests, rows, sizes, gains, part.hits, part.misses, part.mass, depth)
 
     def _weighted(self, counts: Any) -> np.ndarray:
-        return np.asarray(counts if self.weights is None else counts * self.weights, np.float64)
+        counts = np.asarray(counts, np.float64)  # First, or narrow types would overflow.
+        return counts if self.weights is None else counts * self.weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +91,3 @@ class Shown:
     @cached
     def lists(self) -> Lists:
         return self.outcomes.by_request(self.starts)
-
-    @cached
-    def row_bucket(self) -> np.ndarray:
-        return np.repeat(self.bucket.astype(np.int32), np.diff(self.starts))

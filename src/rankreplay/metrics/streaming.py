@@ -12,9 +12,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rankreplay.base.jit import frozen, kernel
 from rankreplay.metrics import pointwise
 from rankreplay.metrics.calibration import Bands, Table, score_levels
-from rankreplay.metrics.groups import sum_by_group
+from rankreplay.metrics.groups import add_by_group, sum_by_group
 from rankreplay.metrics.levels import Levels
 from rankreplay.metrics.roc import Roc, click_levels
 from rankreplay.metrics.shown import BUCKETS, Shown
@@ -50,22 +51,45 @@ class Plan:
         scores, clicks = surveyed.scores, surveyed.clicks
         self.clicks, self.top_clicks = clicks, surveyed.top_clicks
         self.click_ruler, self.top_ruler = clicks.ruler(), surveyed.top_clicks.ruler()
-        self.score_ruler = scores.ruler()
         self.bands = Bands(scores)
         # Each row's share of the other class that it is ranked rightly against. These give the
         # variance of the AUC (DeLong et al. 1988), so they can be coarser than the AUC itself.
-        level = self.score_ruler.locate(clicks.values) >> 1
+        level = self.bands.ruler.locate(clicks.values) >> 1
         hits = sum_by_group(level, clicks.mass, scores.values.size)
-        self.misses_below = Levels(scores.values, scores.mass - hits).share_below()
-        self.hits_above = 1 - Levels(scores.values, hits).share_below()
+        misses_below = Levels(scores.values, scores.mass - hits).share_below()
+        hits_above = 1 - Levels(scores.values, hits).share_below()
+        self.shares_right = np.column_stack((misses_below, hits_above))
 
 
-def survey(shown: Shown, scores: np.ndarray, capacity: int = CAPACITY) -> Survey:
+@kernel
+def _add_right(
+    starts: np.ndarray,
+    bucket: np.ndarray,
+    hits: np.ndarray,
+    misses: np.ndarray,
+    cells: np.ndarray,
+    shares_right: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    for request in range(bucket.size):
+        of_hits = of_misses = 0.0
+        for i in range(np.uint64(starts[request]), np.uint64(starts[request + 1])):
+            of_hits += hits[i] * shares_right[np.uint32(cells[i]), 0]
+            of_misses += misses[i] * shares_right[np.uint32(cells[i]), 1]
+        sums[np.uint32(bucket[request]), 0] += of_hits
+        sums[np.uint32(bucket[request]), 1] += of_misses
+
+
+def survey(
+    shown: Shown, scores: np.ndarray, capacity: int = CAPACITY, top_slot: bool = True
+) -> Survey:
+    """Without `top_slot`, both passes skip top-slot AUC."""
     scores = np.asarray(scores, np.float64)
+    top = shown.top if top_slot else shown.outcomes.take(slice(0))
     return Survey(
         score_levels(shown.outcomes, scores),
         click_levels(shown.outcomes, scores, capacity),
-        click_levels(shown.top, scores[shown.top_rows], capacity),
+        click_levels(top, scores[shown.top_rows[: top.clicks.size]], capacity),
     )
 
 
@@ -77,23 +101,30 @@ def tally(shown: Shown, scores: np.ndarray, plan: Plan) -> Tally:
     for name, terms in lists.terms(scores).items():
         sums[name] = sum_by_group(list_bucket, terms, BUCKETS)
 
-    coarse, clicked = plan.score_ruler.locate(scores), outcomes.clicked
-    right = outcomes.misses * plan.hits_above.take(coarse)
-    sums["misses_right"] = sum_by_group(shown.row_bucket, right, BUCKETS)
-    right = outcomes.hits[clicked] * plan.misses_below.take(coarse[clicked])
-    sums["hits_right"] = sum_by_group(shown.row_bucket[clicked], right, BUCKETS)
+    coarse = plan.bands.ruler.locate(scores)
+    right = np.zeros((BUCKETS, 2))
+    runs = frozen(shown.starts, np.int64), frozen(shown.bucket, np.int32)
+    counts = frozen(outcomes.hits), frozen(outcomes.misses)
+    _add_right(*runs, *counts, coarse, frozen(plan.shares_right), right)
+    sums["hits_right"], sums["misses_right"] = right.T
 
-    cells = plan.click_ruler.locate(scores)
-    top_cells = plan.top_ruler.locate(scores[shown.top_rows])
+    misses, top_misses = np.zeros(plan.click_ruler.cells), np.zeros(plan.top_ruler.cells)
+    add_by_group(misses, plan.click_ruler.locate(scores), outcomes.misses)
+    if plan.top_clicks.values.size:
+        add_by_group(top_misses, plan.top_ruler.locate(scores[shown.top_rows]), shown.top.misses)
     return Tally(
         sums=sums,
-        roc=Roc(plan.clicks, sum_by_group(cells, outcomes.misses, plan.click_ruler.cells)),
-        top_roc=Roc(
-            plan.top_clicks, sum_by_group(top_cells, shown.top.misses, plan.top_ruler.cells)
-        ),
-        by_quantile=plan.bands.table(outcomes, scores),
+        roc=Roc(plan.clicks, misses),
+        top_roc=Roc(plan.top_clicks, top_misses),
+        by_quantile=Table.of(plan.bands.of_cells(coarse), outcomes, scores),
         by_position=Table.of(shown.position, outcomes, scores),
         counts=np.array(
-            [scores.size, shown.bucket.size, lists.requests.size, lists.has_auc.sum(), clicked.size]
+            [
+                scores.size,
+                shown.bucket.size,
+                lists.requests.size,
+                lists.has_auc.sum(),
+                outcomes.clicked.size,
+            ]
         ),
     )

@@ -1,6 +1,6 @@
 """The sums of the second pass, and the metrics, notes and intervals that follow from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -31,10 +31,18 @@ class Tally:
     counts: np.ndarray  # Rows, requests, requests in NDCG, requests in per-request AUC, rows hit.
 
     def __add__(self, other: "Tally") -> "Tally":
+        total = replace(self, roc=self.roc.copy(), top_roc=self.top_roc.copy())
+        total += other
+        return total
+
+    def __iadd__(self, other: "Tally") -> "Tally":
+        """Quicker than `+`: it reuses this tally's large arrays, and so uses this tally up."""
+        for own, more in ((self.roc, other.roc), (self.top_roc, other.top_roc)):
+            np.add(own.misses, more.misses, out=own.misses)
         return Tally(
             {name: values + other.sums[name] for name, values in self.sums.items()},
-            Roc(self.roc.clicks, self.roc.misses + other.roc.misses),
-            Roc(self.top_roc.clicks, self.top_roc.misses + other.top_roc.misses),
+            self.roc,
+            self.top_roc,
             self.by_quantile + other.by_quantile,
             self.by_position + other.by_position,
             self.counts + other.counts,

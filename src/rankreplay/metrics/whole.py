@@ -8,12 +8,15 @@ import numpy as np
 from rankreplay.base.workers import cores, in_parallel
 from rankreplay.metrics import columns, pointwise
 from rankreplay.metrics.columns import Column
-from rankreplay.metrics.groups import add_by_group
-from rankreplay.metrics.roc import Roc, click_levels
+from rankreplay.metrics.groups import add_by_group, ratio
+from rankreplay.metrics.roc import Roc, click_levels, pairs_above
 from rankreplay.metrics.shown import Outcomes
 
 _PIECE = 1 << 16
 _MAX_THREADS = 8
+_MANY_CLICKS = (
+    1_000_000  # From here their look-up table outgrows the cache, and sorting is quicker.
+)
 
 Answer = TypeVar("Answer")
 
@@ -28,6 +31,21 @@ def _in_shares(work: Callable[[Iterator[slice]], Answer], size: int) -> list[Ans
         return work(slice(row, min(row + _PIECE, last)) for row in range(first, last, _PIECE))
 
     return [share(0)] if threads == 1 else list(in_parallel(share, range(threads)))
+
+
+def auc(outcomes: Outcomes, scores: np.ndarray) -> float:
+    if not outcomes.plain or np.count_nonzero(outcomes.clicks) < _MANY_CLICKS:
+        return roc(outcomes, scores).auc()
+
+    def ordered(clicked: bool) -> np.ndarray:
+        own = np.compress(outcomes.clicks == clicked, scores)
+        own.sort()
+        return own
+
+    hits, misses = in_parallel(ordered, (True, False))
+    right, wrong = in_parallel(lambda two: pairs_above(*two), ((hits, misses), (misses, hits)))
+    pairs = hits.size * misses.size
+    return float(ratio(pairs + right - wrong, 2.0 * pairs))
 
 
 def roc(outcomes: Outcomes, scores: np.ndarray) -> Roc:
@@ -54,9 +72,7 @@ def pointwise_sums(
         columns.check(part, own, rows.start)
         return pointwise.sums_by_group(part, own, np.array([0, own.size]), np.zeros(1), 1, log_loss)
 
-    shares = _in_shares(lambda pieces: [of_piece(rows) for rows in pieces], values.size)
-    parts = [part for share in shares for part in share] or [of_piece(slice(0, 0))]
-    return {name: sum(part[name][0] for part in parts) for name in parts[0]}
+    return _summed(of_piece, values.size)
 
 
 def listwise_sums(
@@ -65,5 +81,21 @@ def listwise_sums(
     order, starts = columns.grouped(requests, scores.size)
     if order is not None:
         outcomes, scores = outcomes.take(order), scores[order]
-    terms = outcomes.by_request(starts, depth).terms(scores)
-    return {name: values.sum() for name, values in terms.items()}
+
+    def of_piece(rows: slice) -> dict[str, np.ndarray]:
+        """The requests that start in these rows."""
+        first, last = np.searchsorted(starts, (rows.start, rows.stop))
+        own = slice(starts[first], starts[last])
+        lists = outcomes.take(own).by_request(starts[first : last + 1] - starts[first], depth)
+        return lists.terms(scores[own])
+
+    return _summed(of_piece, scores.size)
+
+
+def _summed(terms: Callable[[slice], dict[str, np.ndarray]], size: int) -> pointwise.Sums:
+    def of_piece(rows: slice) -> dict[str, float]:
+        return {name: values.sum() for name, values in terms(rows).items()}
+
+    shares = _in_shares(lambda pieces: [of_piece(rows) for rows in pieces], size)
+    parts = [part for share in shares for part in share] or [of_piece(slice(0, 0))]
+    return {name: np.sum([part[name] for part in parts]) for name in parts[0]}

@@ -1,6 +1,6 @@
 """The terminal tables of `rankreplay metrics`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from rich import box
@@ -42,7 +42,8 @@ def print_metrics(result: Mapping[str, Any]) -> None:
         some = {name: scores[name] for name in names[start : start + _SIDE_BY_SIDE]}
         _print(console, "Offline metrics", ["Metric", *some], _values(some))
         title = "Prediction error by score quantile (above 0: over-predicts)"
-        _print(console, title, ["Quantile", *some], _by_quantile(some))
+        for header, rows in _by_quantile(some):
+            _print(console, title, header, rows)
         if len(first["calibration"]["by_position"]) > 1:
             header = ["Position", "CTR", *some]
             _print(console, "Prediction error by position", header, _by_position(some))
@@ -96,19 +97,15 @@ def _values(scores: Summaries) -> list[list[str]]:
     ]
 
 
-def _by_quantile(scores: Summaries) -> list[list[str]]:
-    """Ties make a score's bands its own. Such a score fills only the rows that it has."""
-    errors: dict[tuple[int, ...], dict[str, str]] = {}
+def _by_quantile(scores: Summaries) -> Iterator[tuple[list[str], list[Sequence[str]]]]:
+    """Headers and rows. Ties give a score bands of its own, and so a table of its own."""
+    tables: dict[tuple[str, ...], dict[str, list[str]]] = {}
     for name, summary in scores.items():
-        for row in summary["calibration"]["by_quantile"]:
-            span: tuple[int, ...] = round(100 * row["from"]), round(100 * row["to"])
-            while name in errors.setdefault(span, {}):  # Two thin bands that round alike.
-                span = (*span, 0)
-            errors[span][name] = _error(row)
-    return [
-        [f"{span[0]}-{span[1]}%", *(errors[span].get(name, "") for name in scores)]
-        for span in sorted(errors)
-    ]
+        rows = summary["calibration"]["by_quantile"]
+        spans = tuple(f"{100 * row['from']:.0f}-{row['to']:.0%}" for row in rows)
+        tables.setdefault(spans, {})[name] = [_error(row) for row in rows]
+    for spans, errors in tables.items():
+        yield ["Quantile", *errors], list(zip(spans, *errors.values(), strict=True))
 
 
 def _by_position(scores: Summaries) -> list[list[str]]:

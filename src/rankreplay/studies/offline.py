@@ -1,7 +1,7 @@
 """Offline metrics of a log's scores, in two passes that other studies can join to their own."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -48,10 +48,13 @@ class Offline:
 
     def survey(self, batch: Batch) -> dict[Key, metrics.Survey]:
         shown = shown_of(batch)
-        return {key: metrics.survey(shown, own) for key, own in self._scores(batch, shown)}
+        return {
+            key: metrics.survey(shown, own, top_slot=not key[1])
+            for key, own in self._scores(batch, shown)
+        }
 
     def plans(self, surveys: Iterable[dict[Key, metrics.Survey]]) -> dict[Key, metrics.Plan]:
-        return {key: surveyed.plan() for key, surveyed in merged(surveys).items()}
+        return {key: surveyed.plan() for key, surveyed in _merged_in_pairs(surveys).items()}
 
     def tally(self, plans: Mapping[Key, metrics.Plan], batch: Batch) -> dict[Key, metrics.Tally]:
         shown = shown_of(batch)
@@ -71,7 +74,9 @@ class Offline:
             other = totals[self.scores[str(baseline)], False] if paired else None
             results[name] = total.summary() | {"intervals": total.intervals(other)}
             if self.curve is not None:
-                results[name]["with_curve"] = totals[column, True].summary()
+                # The curve cannot reorder the rows of one slot, so that work was not repeated.
+                with_curve = replace(totals[column, True], top_roc=total.top_roc)
+                results[name]["with_curve"] = with_curve.summary()
         return results
 
     def _scores(self, batch: Batch, shown: metrics.Shown) -> Iterator[tuple[Key, np.ndarray]]:
@@ -83,9 +88,23 @@ class Offline:
                 yield (column, True), scores * attention
 
 
+def _merged_in_pairs(surveys: Iterable[dict[Key, metrics.Survey]]) -> dict[Key, metrics.Survey]:
+    """A merge costs as much as both sides hold, so merge like with like, as a merge sort does."""
+    stack: list[dict[Key, metrics.Survey]] = []
+    for count, surveyed in enumerate(surveys, 1):
+        stack.append(surveyed)
+        while count % 2 == 0:
+            stack[-2:], count = [merged(stack[-2:])], count // 2
+    return merged(reversed(stack))
+
+
 def merged(parts: Iterable[dict[Key, Part]]) -> dict[Key, Part]:
+    """The sum of the parts, which are used up."""
     totals: dict[Key, Part] = {}
     for part in parts:
         for key, value in part.items():
-            totals[key] = totals[key] + value if key in totals else value
+            if key in totals:
+                totals[key] += value
+            else:
+                totals[key] = value
     return totals
