@@ -1,9 +1,11 @@
 """`rankreplay metrics`."""
 
-import json
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 import typer
+
+from rankreplay.cli import options
 
 
 def _role(what: str) -> Any:
@@ -27,16 +29,14 @@ def metrics(
     first_position: Annotated[
         int, typer.Option(min=0, max=1, help="The number that the file gives to the top slot.")
     ] = 1,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: options.Json = False,
+    html: options.Html = None,
+    markdown: options.Markdown = None,
 ) -> None:
     """Compute offline metrics of a file's scores, with no scenario.
 
     A column that is named after its role needs no option.
     """
-    from rankreplay.report.metrics import print_metrics
-    from rankreplay.scenario.log import LogSettings
-    from rankreplay.studies.metrics import file_metrics
-
     roles = {
         "click": click,
         "request": request,
@@ -47,9 +47,13 @@ def metrics(
         "impressions": impressions,
     }
     columns = {role: column for role, column in roles.items() if column is not None}
-    settings = LogSettings(path=file, columns=columns, first_position=1 if first_position else 0)
-    result = file_metrics(settings, scores=score or (), baseline=baseline)
-    if as_json:
-        print(json.dumps(result, allow_nan=False))
-    else:
-        print_metrics(result)
+
+    def work() -> Mapping[str, Any]:
+        from rankreplay.scenario.log import LogSettings
+        from rankreplay.studies.metrics import file_metrics
+
+        first: Any = first_position
+        settings = LogSettings(path=file, columns=columns, first_position=first)
+        return file_metrics(settings, scores=score or (), baseline=baseline)
+
+    options.emit(work, as_json, html, markdown, options.files_at(file))

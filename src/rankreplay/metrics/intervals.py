@@ -27,6 +27,7 @@ def interval(
     count = left_out.size
     if count < MIN_BUCKETS or not np.isfinite(left_out).all():
         return None, None
-    margin = _student(count - 1) * np.sqrt((count - 1) * left_out.var())
+    with np.errstate(over="ignore"):  # Vast scores leave the interval unbounded.
+        margin = _student(count - 1) * np.sqrt((count - 1) * left_out.var())
     low, high = np.clip((value - margin, value + margin), *limits)
     return finite(low), finite(high)

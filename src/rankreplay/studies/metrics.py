@@ -13,6 +13,7 @@ from rankreplay.base.progress import progress
 from rankreplay.logs import Log, Wanted, columns_of, open_log
 from rankreplay.logs.files.find import open_files
 from rankreplay.logs.rows.plan import role_texts
+from rankreplay.report.result import FORMAT
 from rankreplay.scenario.log import LogSettings
 from rankreplay.studies.offline import Offline
 
@@ -55,7 +56,13 @@ def file_metrics(
         notes = list(log.notes)
     if "position" not in roles:
         notes.append("The file has no positions, so every row counts as shown in the top slot.")
-    return {"format": 1, "baseline": baseline, "notes": notes, "scores": results}
+    return {
+        "format": FORMAT,
+        "kind": "metrics",
+        "baseline": baseline,
+        "notes": notes,
+        "scores": results,
+    }
 
 
 def _likely_scores(columns: Mapping[str, Any], roles: Mapping[str, str]) -> list[str]:
