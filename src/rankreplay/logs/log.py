@@ -14,6 +14,7 @@ from rankreplay.logs.batches.store import Answer, LocalStore, Store
 from rankreplay.logs.cluster import Cluster, ClusterStore
 from rankreplay.logs.files.file import File
 from rankreplay.logs.files.find import open_files
+from rankreplay.logs.rows.formula import subject_of
 from rankreplay.logs.rows.plan import Plan, make_plan
 from rankreplay.logs.rows.tally import Tally
 from rankreplay.logs.rows.wanted import Wanted
@@ -100,6 +101,7 @@ def _fill(store: Store, plan: Plan, files: list[File], executor: Executor | None
         tally = plan.reader.learning(lambda: partition.fill(store, plan, slices, rows))
     lines = lines_about(tally.problems, slices)
     if lines and not (plan.settings.drop_bad_requests and len(store)):
+        lines += _hints(plan, tally)
         if len(store):
             lines.append("To leave out the requests with such rows, set drop_bad_requests = true.")
         raise InputError("\n".join(lines))
@@ -110,6 +112,15 @@ def _fill(store: Store, plan: Plan, files: list[File], executor: Executor | None
     for events in plan.events:
         tally.left_out.update(events.orphans(tally))
     return tally
+
+
+def _hints(plan: Plan, tally: Tally) -> Iterator[str]:
+    """A column may have got an optional role by its name alone, and be something else."""
+    subjects = {problem.subject for problem in tally.problems}
+    for role in ("user", "price", "weight", "impressions", "time", "randomised"):
+        implicit = role in plan.roles and role not in plan.settings.columns
+        if implicit and subject_of(plan.roles[role]) in subjects:
+            yield f'To read the log without its {role}, set columns = {{ {role} = "" }}.'
 
 
 def _candidates_per_row(plan: Plan, file: File) -> int:

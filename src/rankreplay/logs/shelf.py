@@ -43,7 +43,7 @@ class Shelf:
                 f"{error.strerror}. Free some space, or set TMPDIR to a larger disk."
             ) from error
 
-    def get(self, ticket: Ticket) -> Any:
+    def get(self, ticket: Ticket, copy: bool = False) -> Any:
         if not ticket.spans:
             return ticket.thing
         assert self._file
@@ -51,11 +51,12 @@ class Shelf:
         first -= first % mmap.ALLOCATIONGRANULARITY
         mapped = mmap.mmap(self._file.fileno(), last - first, access=mmap.ACCESS_READ, offset=first)
         head, *arrays = (memoryview(mapped)[a - first : b - first] for a, b in ticket.spans)
-        return pickle.loads(head, buffers=arrays)
+        # Each map holds a file open, and many small things may be needed at once.
+        return pickle.loads(head, buffers=map(bytes, arrays) if copy else arrays)
 
     def take(self, ticket: Ticket) -> Any:
         """Get a thing for the last time, which frees its room."""
-        thing = self.get(ticket)
+        thing = self.get(ticket, copy=True)
         with self._lock:
             self._room += ticket.size
             ticket.thing, ticket.size = None, 0

@@ -1,5 +1,7 @@
 """Times, in any common spelling, as seconds since 1970. A time with no zone is in UTC."""
 
+import re
+from collections.abc import Iterable
 from datetime import date
 from itertools import product
 
@@ -18,12 +20,8 @@ _ORDERS = {
     False: ["%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y", "%m-%d-%y"],
     None: [],
 }
-_CLOCKS = [
-    gap + clock + zone
-    for clock in ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H%M%S")
-    for gap in " T"
-    for zone in ("", "%#z")
-]
+_CLOCKS = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H%M%S"]
+_DATE_AND_CLOCK = re.compile(r"(?s)(.*?)(?:(,? +|T)(\d\d?:\d\d.*|\d{6}.*))?")
 EITHER_ORDER = r"^\s*(\d\d?)[/-](\d\d?)[/-]\d\d(?:\d\d)?\b"
 _DIGITS_OF_A_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d\d){0,3}$"
 _YEARS_1900_TO_2200 = (-2.21e9, 7.26e9)
@@ -96,15 +94,25 @@ def _parse(cells: pl.Series, spelling: str) -> pl.Series:
     return seconds.set(~seconds.is_between(*_YEARS_1900_TO_2200).fill_null(True), None)
 
 
+def _spelling(cell: str, day_first: bool | None) -> str | None:
+    def first_to_fit(text: str, spellings: Iterable[str]) -> str | None:
+        return next((one for one in spellings if _parse(pl.Series([text]), one).count()), None)
+
+    day, gap, clock = _DATE_AND_CLOCK.fullmatch(cell).groups()  # type: ignore[union-attr]
+    spelling = first_to_fit(day, _DATES + _ORDERS[day_first])
+    if not spelling or not clock:
+        return spelling
+    return first_to_fit(cell, map("".join, product([spelling + gap], _CLOCKS, ["", "%#z"])))
+
+
 def _parse_any(cells: pl.Series, day_first: bool | None) -> pl.Series:
     cells = cells.str.strip_chars().str.strip_suffix("Z").str.strip_suffix(" UTC")
     cells = cells.str.strip_suffix(" GMT")
-    spellings = ["".join(parts) for parts in product(_DATES + _ORDERS[day_first], ["", *_CLOCKS])]
     seconds = pl.Series(dtype=pl.Float64).extend_constant(None, len(cells))
     left = cells.drop_nulls().head(1)
     for _ in range(8):  # A column may mix spellings. A cell that none fits is reported.
         left = left.filter(~is_empty(left)).head(1)
-        if spelling := len(left) and next((s for s in spellings if _parse(left, s).count()), None):
+        if len(left) and (spelling := _spelling(left[0], day_first)):
             seconds = seconds.fill_null(_parse(cells, spelling))
         elif len(left):
             cells = cells.set((cells == left[0]).fill_null(False), None)

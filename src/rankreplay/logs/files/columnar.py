@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -85,7 +86,8 @@ def _along_row_groups(path: str, most: int) -> list[int]:
 
 
 def open_columnar(name: str, scanner: Callable[..., pl.LazyFrame]) -> File:
-    scan = partial(scanner, name, glob=False, hive_partitioning=False)
+    location = name if "://" in name else Path(name).absolute()
+    scan = partial(scanner, location, glob=False, hive_partitioning=False)
     with reading(name):
         return ColumnarFile(name=name, schema=dict(scan().collect_schema()), scan=scan)
 

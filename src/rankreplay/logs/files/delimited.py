@@ -132,9 +132,9 @@ def open_delimited(text: Text, settings: FileSettings, header: bool = True) -> F
         raise InputError(f"{text.path} is empty.")
     width = Counter(len(cells) for _, _, cells in rows[::-1]).most_common(1)[0][0]
     header = header and not settings.names
-    before, after, cells = _first_of_table(rows, width)
+    before, after, cells = _first_of_table(rows, width, header)
     if header:
-        _check_header(text.path, cells, len(rows))
+        _check_header(text.path, cells)
     elif settings.names and [cell.strip() for cell in cells] == settings.names:
         header = True
     elif settings.names and len(settings.names) != len(cells):
@@ -186,19 +186,19 @@ def _separator(sample: str) -> str:
     return best if fit(best)[0] else " " if fit(" ")[0] == len(_rows(sample, " ")) > 1 else ","
 
 
-def _first_of_table(rows: list[_Row], width: int) -> _Row:
-    """Pass over a title: rows that fill no more than two cells, or than half of the width."""
+def _first_of_table(rows: list[_Row], width: int, header: bool) -> _Row:
+    """Pass over a title. Where no header marks its end, that is only rows of a single cell."""
+    filled = [sum(bool(cell.strip()) for cell in cells) for _, _, cells in rows]
+    for row, count in zip(rows, filled, strict=True):
+        cells = row[2]
+        sparse = 2 * count < max(filled) or (count == 1 and width == 2 and bool(cells[0]))
+        short = len(cells) != width and count <= 2
+        if not ((sparse or short) and count < max(filled) if header else len(cells) == 1 < width):
+            return row
+    return rows[0]
 
-    def is_title(cells: list[str]) -> bool:
-        filled = sum(bool(cell.strip()) for cell in cells)
-        return filled < width and (
-            filled <= 1 or (len(cells) != width and filled <= 2) or 2 * filled < width
-        )
 
-    return next((row for row in rows if not is_title(row[2])), rows[0])
-
-
-def _check_header(path: str, cells: list[str], rows: int) -> None:
+def _check_header(path: str, cells: list[str]) -> None:
     counting = [str(number) for number in range(len(cells))]  # As pandas names unnamed columns.
     numbers = sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in cells)
     if 2 * numbers >= len(cells) and cells != counting:

@@ -44,15 +44,15 @@ def open_files(settings: FileSettings, frame: Any = None, header: bool = True) -
         raise InputError('There is no log. Give its path, as in [log] path = "log.parquet".')
     found = {name: root for path in paths for name, root in _expand(os.fspath(path))}
     files = []
-    for name in open_bandit.logs_among(list(found)):
+    for name in found:
         file = _open(name, settings, header)
         file.folders = {
             key: None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
             for key, value in re.findall(r"([^/\\=]+)=([^/\\]*)[/\\]", name[found[name] :])
             if not file.find(key)
         }
-        files.append(open_bandit.recognised(file))
-    return files
+        files.append(file)
+    return open_bandit.recognised(files)
 
 
 def local_files(path: str) -> list[str]:

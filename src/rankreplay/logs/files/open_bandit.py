@@ -1,6 +1,7 @@
 """The Open Bandit Dataset's folders, and the feedback dictionaries of its pipeline, obp."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,29 +10,56 @@ import polars as pl
 
 from rankreplay.base.errors import InputError
 from rankreplay.logs.files.columnar import open_frame
-from rankreplay.logs.files.file import File
+from rankreplay.logs.files.file import File, Hints, Slice, named
+from rankreplay.logs.shelf import Shelf
 
-ITEMS = "item_context.csv"
 _ROLES = {"item": "item_id", "propensity": "propensity_score", "time": "timestamp"}
 
 
-def logs_among(names: list[str]) -> list[str]:
+@dataclass(kw_only=True, eq=False)
+class _WithItems(File):
+    """A log whose rows also have the features of their items."""
+
+    log: File
+    items: pl.DataFrame
+
+    def cut(self, rows: int, shelf: Shelf | None) -> list[Slice]:
+        return [replace(part, file=self) for part in self.log.cut(rows, shelf)]
+
+    def read(self, part: Slice, columns: Sequence[str], hints: Hints) -> pl.DataFrame:
+        return self._joined(lambda own: self.log.read(part, own, {}), columns)
+
+    def head(self, columns: Sequence[str]) -> pl.DataFrame:
+        return self._joined(self.log.head, columns)
+
+    def _joined(
+        self, read: Callable[[list[str]], pl.DataFrame], columns: Sequence[str]
+    ) -> pl.DataFrame:
+        rows = read([name for name in self.log.schema if name in (*columns, "item_id")])
+        rows = rows.join(self.items, on="item_id", how="left", maintain_order="left")
+        return rows.select(named(columns))
+
+
+def recognised(files: list[File]) -> list[File]:
     """Each folder of the data set holds one log, beside a table of its items."""
-    logs = [name for name in names if Path(name).name != ITEMS]
-    if not logs or len(logs) == len(names):
-        return names
-    folders = sorted({str(Path(name).parent) for name in logs})
-    if len(folders) > 1:
-        raise InputError(
-            f"These Open Bandit folders are different logs: {', '.join(folders)}. Name one."
+    logs = [file for file in files if {*_ROLES.values(), "user_feature_0"} <= set(file.schema)]
+    for log in logs:
+        log.roles = dict(_ROLES)
+    tables = [file for file in files if Path(file.name).name == "item_context.csv"]
+    if not logs or not tables:
+        return files
+    if len(files) > 2:
+        names = ", ".join(log.name for log in logs)
+        raise InputError(f"These Open Bandit files are different logs: {names}. Name one's folder.")
+    log, table = logs[0], tables[0]
+    features = {name: dtype for name, dtype in table.schema.items() if name not in log.schema}
+    items = pl.concat(part.read(["item_id", *features], {}) for part in table.cut(1 << 20, None))
+    schema = log.schema | features
+    return [
+        _WithItems(
+            name=log.name, schema=schema, textual=True, roles=log.roles, log=log, items=items
         )
-    return logs
-
-
-def recognised(file: File) -> File:
-    if {*_ROLES.values(), "position", "click", "user_feature_0"} <= set(file.schema):
-        file.roles = dict(_ROLES)
-    return file
+    ]
 
 
 def is_feedback(source: Mapping[str, Any]) -> bool:

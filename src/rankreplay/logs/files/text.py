@@ -29,6 +29,7 @@ _GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 @dataclass(frozen=True)
 class Text:
     path: str
+    location: Path  # Absolute, for workers that start in another folder.
     packing: bytes  # The magic number of its compression, if any.
     encoding: str | None  # None where the bytes can be used as they are.
 
@@ -59,22 +60,22 @@ class Text:
 
     def _open(self) -> IO[bytes]:
         if self.packing == _GZIP:
-            return gzip.open(self.path)  # type: ignore[return-value]
+            return gzip.open(self.location)  # type: ignore[return-value]
         if self.packing == _ZSTD:
             import pyarrow
 
-            return pyarrow.input_stream(self.path, compression="zstd")
-        return Path(self.path).open("rb")
+            return pyarrow.input_stream(self.location, compression="zstd")
+        return self.location.open("rb")
 
 
 def open_text(path: str, magic: bytes, encoding: str | None) -> Text:
     packing = next((known for known in (_GZIP, _ZSTD) if magic.startswith(known)), b"")
-    sample = Text(path, packing, None).read(0, SAMPLE_BYTES)
+    sample = Text(path, Path(path).absolute(), packing, None).read(0, SAMPLE_BYTES)
     if len(sample) == SAMPLE_BYTES:  # Do not end within a character.
         sample = re.match(rb"(?s)(?:..)*[\0-\x7f]{2}|", sample)[0]  # type: ignore[index]
     encoding = encoding or _encoding(path, sample)
     as_it_is = encoding in ("utf_8", "utf-8") and (b"\n" in sample or b"\r" not in sample)
-    return Text(path, packing, None if as_it_is else encoding)
+    return Text(path, Path(path).absolute(), packing, None if as_it_is else encoding)
 
 
 def _encoding(path: str, sample: bytes) -> str:
@@ -117,7 +118,7 @@ class TextFile(File):
         slices: list[Slice] = []
         offset, line, start = self.offset, self.line, 0
         part = None
-        for block, lines in in_parallel(self._with_lines, self._whole_rows(), ahead=4):
+        for block, lines in in_parallel(self._with_lines, self._whole_rows(BLOCK_BYTES), ahead=4):
             if lines.fault:
                 raise InputError(f"{self.name}, line {line + lines.fault[0]}: {lines.fault[1]}")
             if part is None or part.rows >= rows or part.source.size >= SLICE_BYTES:
@@ -144,7 +145,7 @@ class TextFile(File):
     def _with_lines(self, block: bytes) -> tuple[bytes, Lines]:
         return block, self.lines(block)
 
-    def _whole_rows(self, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+    def _whole_rows(self, size: int) -> Iterator[bytes]:
         rest = b""
         for block in self.text.blocks(self.offset, size):
             block = rest + block

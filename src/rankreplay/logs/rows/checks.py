@@ -119,7 +119,7 @@ def clicks(
     problems.flag(
         clicked & ~shown, subject, click, what, "Give the row its position, or remove the click."
     )
-    return clicked.view(np.uint8) if impressions is None else np.where(known, click, 0.0)
+    return (clicked & known).view(np.uint8) if impressions is None else np.where(known, click, 0.0)
 
 
 def check_role(
@@ -129,20 +129,15 @@ def check_role(
     shown: np.ndarray,
     click: np.ndarray,
     problems: Problems,
-    implicit: bool,
 ) -> None:
-    """An optional role. An `implicit` one was found by its name, and may be something else."""
     values = as_array(column)
     needed = {"price": lambda: click > 0, "propensity": lambda: shown, "impressions": lambda: shown}
-    note = f' If this is not the {role}, set columns = {{ {role} = "" }}.' * implicit
-    check_range(
-        values, _ROLE_RULES.get(role, "non_negative"), subject, problems, needed.get(role), note
-    )
+    check_range(values, _ROLE_RULES.get(role, "non_negative"), subject, problems, needed.get(role))
     if role == "randomised":
         problems.flag(
             (values > 0) & (values < 1),
             subject,
             values,
             "is not true or false",
-            f"Correct it.{note}",
+            "Correct it.",
         )

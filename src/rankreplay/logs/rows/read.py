@@ -68,8 +68,7 @@ def _read(plan: Plan, part: Slice, tally: Tally) -> Rows:
         click = checks.clicks(*role("click"), shown, counts, problems)
     for name in NUMBER_ROLES:
         if name in plan.roles:
-            implicit = name not in plan.settings.columns
-            checks.check_role(name, *role(name), shown, click, problems, implicit)
+            checks.check_role(name, *role(name), shown, click, problems)
 
     tally.problems += [problem for some in found for problem in some.found]
     flags = problems.bad.view(np.uint8) * BAD | recent.view(np.uint8) * RECENT

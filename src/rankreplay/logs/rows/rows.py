@@ -32,13 +32,19 @@ class Rows:
         return self.dealt([order])[0]
 
     def dealt(self, hands: Sequence[np.ndarray]) -> list["Rows"]:
-        """The rows with each list of indices. One column at a time stays in the cache."""
-        dealt = [Rows({}) for _ in hands]
+        """The rows with each list of indices."""
+        arrays = {name: own for name, own in self.columns.items() if isinstance(own, np.ndarray)}
+        # A hand is allocated together, so it frees one stretch. Filling by column suits the cache.
+        dealt = [
+            {name: np.empty(hand.size, own.dtype) for name, own in arrays.items()} for hand in hands
+        ]
         for name, column in self.columns.items():
-            take = column.take if isinstance(column, np.ndarray) else column.gather
-            for rows, hand in zip(dealt, hands, strict=True):
-                rows.columns[name] = take(hand)
-        return dealt
+            for columns, hand in zip(dealt, hands, strict=True):
+                if name in arrays:
+                    column.take(hand, out=columns[name], mode="wrap")
+                else:
+                    columns[name] = column.gather(hand)
+        return [Rows(columns) for columns in dealt]
 
     @property
     def size(self) -> int:

@@ -1,0 +1,84 @@
+import random
+
+import pytest
+from log_making import as_csv, contents, expected, make_rows, whole
+
+from rankreplay.base.errors import InputError
+from rankreplay.logs import Wanted
+
+IMPRESSIONS = """request,item,position,time
+1,a,1,2026-01-01 00:00
+1,b,2,2026-01-01 00:00
+1,c,,2026-01-01 00:00
+2,a,1,2026-01-02 00:00
+3,a,1,2026-01-09 00:00
+"""
+
+
+def test_a_file_of_clicks_gives_the_joined_log(write, small_batches):
+    rows = make_rows(80)
+    clicks = [{"Request": f"{r['request']}.0", "ad": r["item"]} for r in rows if r["click"]]
+    random.Random(0).shuffle(rows)
+    impressions = [{name: cell for name, cell in row.items() if name != "click"} for row in rows]
+    settings = {"path": write(as_csv(clicks), "clicks.csv"), "columns": {"item": "ad"}}
+    assert contents(write(as_csv(impressions)), clicks=settings) == expected(rows)
+
+
+def test_orphan_repeated_and_late_clicks_are_counted(write):
+    clicks = """request,item,time
+1,a,2026-01-01 00:01
+1,a,2026-01-01 00:02
+1,b,2026-01-01 01:01
+1,c,2026-01-01 00:01
+2,a,2026-01-01 23:00
+3,a,2026-01-09 01:00
+9,a,2026-01-01 00:01
+"""
+    log, batch = whole(
+        write(IMPRESSIONS), {"clicks": {"path": write(clicks, "c.csv"), "window": "1h"}}
+    )
+    assert batch.click.tolist() == [1, 0, 0, 0, 1]
+    assert log.left_out == {
+        "repeated clicks": 1,
+        "clicks outside the window": 2,
+        "clicks that match no shown row": 2,
+    }
+    assert len(log.files) == 2
+
+
+def test_requests_too_recent_for_their_conversions_are_left_out(write):
+    sales = "request,item,time,amount\n1,a,2026-01-02,5\n1,a,2026-01-03,7\n3,a,2026-01-10,9\n"
+    conversions = {"path": write(sales, "s.csv"), "window": "7d", "columns": {"value": "amount"}}
+    settings = {
+        "clicks": {"path": write("request,position\n1,1\n", "c.csv")},
+        "conversions": conversions,
+    }
+    wanted = {name: Wanted(name, name) for name in ("conversion", "conversion_value")}
+    log, batch = whole(write(IMPRESSIONS), settings, wanted=wanted)
+    assert batch.numbers["conversion"].tolist() == [1, 0, 0, 0]
+    assert batch.numbers["conversion_value"].tolist() == [12, 0, 0, 0]
+    assert log.left_out["requests whose window is still open"] == 1
+    conversions["until"] = "2026-01-16"
+    assert (
+        whole(write(IMPRESSIONS), settings, wanted=wanted)[1].numbers["conversion_value"][-1] == 9
+    )
+
+
+def test_joined_on_an_impression_id(write):
+    settings = {"clicks": {"path": write("id\n007\n", "c.csv"), "on": ["id"]}}
+    assert whole(write("id,item\n7,a\n007,a\n"), settings)[1].click.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("clicks", "settings", "said"),
+    [
+        ("request\n1\n", {}, "matches several shown rows"),
+        ("request,item\nx,a\n", {}, "None of the 1 clicks"),
+        ("request,item\n1,a\n", {"window": 60}, "no column 'time'"),
+        ("request,item,time\n1,a,\n", {"window": 60}, r"c\.csv, row 1 .*'time'"),
+        ("request,item\n1,a\n", {"columns": {"itme": "item"}}, "'itme' is not"),
+    ],
+)
+def test_bad_events(write, clicks, settings, said):
+    with pytest.raises(InputError, match=said):
+        whole(write(IMPRESSIONS), {"clicks": {"path": write(clicks, "c.csv")} | settings})

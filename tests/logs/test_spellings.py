@@ -1,0 +1,161 @@
+"""However a text file is spelled, it gives the clean file's rows."""
+
+import gzip
+import re
+from datetime import UTC, date, datetime
+
+import polars as pl
+import pyarrow as pa
+import pytest
+from log_making import as_csv, contents, expected, make_rows, whole
+
+from rankreplay.base.errors import InputError
+from rankreplay.logs import columns_of, epoch_seconds, read_table
+from rankreplay.scenario.log import LogSettings
+
+ROWS = make_rows(60)
+CLEAN = as_csv(ROWS)
+HEADER, BODY = CLEAN.split("\n", 1)
+
+
+def changed(column, spell):
+    return as_csv([row | {column: spell(row[column])} for row in ROWS])
+
+
+SPELLINGS = {
+    "clean": CLEAN,
+    "semicolons and decimal commas": as_csv(ROWS, ";").replace(".", ","),
+    "quoted decimal commas": re.sub(r"(\d+)\.(\d+)", r'"\1,\2"', CLEAN),
+    "tabs": as_csv(ROWS, "\t"),
+    "bars": as_csv(ROWS, "|"),
+    "spaces after commas": as_csv(ROWS, ", "),
+    "all quoted": pl.DataFrame(ROWS).write_csv(quote_style="always"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "UTF-16 with tabs and CRLF": as_csv(ROWS, "\t").replace("\n", "\r\n").encode("utf-16"),
+    "Windows-1252": CLEAN.encode("cp1252"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last newline": CLEAN.rstrip(),
+    "title": "Ad log, week 3\n\n" + CLEAN,
+    "padded title": "Export é,,,,,,\n,,,,,,\n" + CLEAN,
+    "separator line": "sep=;\n" + as_csv(ROWS, ";"),
+    "empty rows": CLEAN.replace("\n11", "\n\n11").replace("\n12", "\n,,,,,,\n \r\n12") + "\n\n",
+    "header case and spaces": HEADER.upper().replace(",", " , ") + "\n" + BODY,
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "true and false": changed("click", bool),
+    "TRUE and FALSE": changed("click", lambda click: str(bool(click)).upper()),
+    "1.0 positions": changed("position", lambda position: position and float(position)),
+    **{f"{empty} positions": as_csv(ROWS, empty=empty) for empty in ("NULL", "NaN", "\\N", "NA")},
+    "junk in an unused column": as_csv([row | {"note": '"a,\n""b"""'} for row in ROWS]),
+    "inch marks": as_csv([row | {"size": '5" wide'} for row in ROWS], "\t"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip of UTF-16": gzip.compress(CLEAN.encode("utf-16")),
+    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+}
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_spelling(write, small_batches, name):
+    assert contents(write(SPELLINGS[name])) == expected(ROWS)
+
+
+def test_names_for_a_file_with_no_header(write):
+    assert contents(write(BODY), names=HEADER.split(",")) == expected(ROWS)
+    with pytest.raises(InputError, match="no header"):
+        contents(write(BODY))
+    with pytest.raises(InputError, match="7 columns, but `names` gives 2"):
+        contents(write(BODY), names=["request", "item"])
+
+
+@pytest.mark.parametrize(
+    ("spell", "settings", "hint"),
+    [
+        (lambda position: position and position - 1, {"first_position": 0}, "first_position = 0"),
+        (lambda position: position or 0, {"unshown": 0}, "unshown = 0"),
+        (lambda position: position or -1, {"unshown": -1}, "unshown = -1"),
+        (lambda position: position or 9999, {"unshown": [9999]}, "unshown"),
+        (lambda position: (position or 0) - 1, {"unshown": -1, "first_position": 0}, "unshown"),
+    ],
+)
+def test_positions_are_never_shifted_silently(write, spell, settings, hint):
+    path = write(changed("position", spell))
+    with pytest.raises(InputError, match=hint):
+        contents(path)
+    assert contents(path, **settings) == expected(ROWS)
+
+
+def test_a_number_that_could_be_read_two_ways_is_refused(write):
+    path = write("click;bid\n1;1,234\n0;2\n")
+    with pytest.raises(InputError, match=r"row 1 \(line 2\), column 'bid': '1,234'.*decimal"):
+        whole(path)
+    assert whole(path, {"decimal": ","})[1].numbers["bid"].tolist() == [1.234, 2]
+    with pytest.raises(InputError, match=r"'1\.234' is not a number"):
+        whole(write("click;bid\n1;0,5\n0;2,25\n0;1.234\n"))
+
+
+NOON = datetime(2026, 1, 31, 12, 30, tzinfo=UTC).timestamp()
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "2026-01-31 12:30:00",
+        "2026-01-31T12:30:00.000Z",
+        "2026-01-31T14:30:00+02:00",
+        "2026-01-31 12:30:00 UTC",
+        "2026-01-31 07:30:00-05",
+        "2026/01/31 12:30",
+        "31/01/2026 12:30",
+        "1/31/2026 12:30 PM",
+        "1/31/26 12:30",
+        "31.01.2026 12:30:00",
+        "31 Jan 2026 12:30",
+        "January 31, 2026 12:30",
+        "Sat, 31 Jan 2026 12:30:00 GMT",
+        int(NOON),
+        NOON,
+        int(NOON * 1e3),
+        int(NOON * 1e6),
+        int(NOON) * 10**9,
+    ],
+)
+def test_times(write, written):
+    assert whole(write(f"click\ttime\n1\t{written}\n"))[1].numbers["time"].tolist() == [NOON]
+
+
+def test_typed_times_and_the_scenario_agree():
+    zoned = pl.Series([datetime.fromtimestamp(NOON, UTC)]).dt.convert_time_zone("Asia/Tokyo")
+    assert whole(pl.DataFrame({"click": [1], "time": zoned}))[1].numbers["time"][0] == NOON
+    assert epoch_seconds(zoned[0]) == epoch_seconds(datetime(2026, 1, 31, 12, 30)) == NOON
+    assert epoch_seconds(NOON * 1000) == epoch_seconds(date(2026, 1, 31)) + 45_000 == NOON
+
+
+def test_day_or_month_is_settled_by_the_whole_log_or_refused(write, small_batches):
+    early = "click,time\n" + "1,01/02/2026\n" * 300
+    with pytest.raises(InputError, match=r"row 1 .*'time'.*day or the month.*date_format"):
+        whole(write(early))
+    for last, first in (("13/02/2026", date(2026, 2, 1)), ("01/13/2026", date(2026, 1, 2))):
+        assert whole(write(f"{early}0,{last}\n"))[1].numbers["time"][0] == epoch_seconds(first)
+    _, batch = whole(write(early), {"date_format": "%d/%m/%Y"})
+    assert batch.numbers["time"][0] == epoch_seconds(date(2026, 2, 1))
+    with pytest.raises(InputError, match="is not a time"):
+        whole(write(f"{early}0,13/02/2026\n0,02/13/2026\n"))
+
+
+def test_digits_that_could_be_a_date_need_a_setting(write):
+    path = write("click,time\n1,20260131\n")
+    with pytest.raises(InputError, match="a date or a count"):
+        whole(path)
+    assert whole(path, {"date_format": "%Y%m%d"})[1].numbers["time"][0] == NOON - 45_000
+    assert whole(path, {"time_unit": "s"})[1].numbers["time"][0] == 20260131
+
+
+def test_side_tables_are_typed_by_all_of_their_cells(write, small_batches):
+    text = "Item;count;share;flag;code\n" + "7;1;2;true;1\n" * 3000 + "007;NULL;0,5;FALSE;x\n"
+    table = read_table(write(text), ["item"], settings=LogSettings(decimal=","))
+    assert table.columns == ["item", "count", "share", "flag", "code"]
+    assert table[[0, -1]].rows() == [("7", 1, 2.0, True, "1"), ("007", None, 0.5, False, "x")]
+    assert read_table(write("1 2 a\n3 4 b\n"), header=False).rows() == [(1, 2, "a"), (3, 4, "b")]
+    types = columns_of(LogSettings(path=write(CLEAN)))
+    assert (types["item"], types["query"], types["p"]) == (pl.Int64, pl.String, pl.Float64)
