@@ -71,10 +71,10 @@ def emit(
     if html or markdown:
         from rankreplay.report.result import Result
 
-        for path, draw in ((html, Result.to_html), (markdown, Result.to_markdown)):
-            if path:
-                write_text(path, draw(Result(dict(result))), inputs)
-                print(f"Wrote {path}", file=sys.stderr)
+        for file, draw in ((html, Result.to_html), (markdown, Result.to_markdown)):
+            if file:
+                write_text(file, draw(Result(dict(result))), inputs)
+                print(f"Wrote {file}", file=sys.stderr)
     return result
 
 

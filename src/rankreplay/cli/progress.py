@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import TextIO
 
 from rankreplay.base.progress import LOGGER
+from rankreplay.report.text import printable
 
 QUIET_SECONDS = 1.0  # Work that ends sooner shows nothing.
 PIPED_SECONDS = 5.0  # Between lines, where they cannot be rewritten.
@@ -20,7 +21,7 @@ class _LatestStep(logging.Handler):
     step = "Starting"
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.step = "".join(c if c.isprintable() else " " for c in record.getMessage())
+        self.step = printable(record.getMessage())
 
 
 @contextmanager

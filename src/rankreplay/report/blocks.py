@@ -4,10 +4,11 @@ Every string is plain text. The media escape it, so a view may put users' words 
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from rankreplay.report.charts.chart import Chart
+from rankreplay.report.charts import Chart
+from rankreplay.report.text import printable
 
 Tone = Literal["plain", "good", "bad", "warn", "quiet"]
 
@@ -30,6 +31,7 @@ class Table:
     rows: Sequence[Sequence[Cell]]
     words: Sequence[int] = (0,)
     caption: str = ""
+    charted: bool = False  # The page leaves it out, because a chart there says the same.
 
     def without_blanks(self) -> "Table":
         """The same table, less each column that has nothing in it."""
@@ -38,11 +40,11 @@ class Table:
             for index in range(len(self.header))
             if index == 0 or any(as_text(row[index]).text not in ("", "n/a") for row in self.rows)
         ]
-        return Table(
-            [self.header[index] for index in kept],
-            [[row[index] for index in kept] for row in self.rows] if len(kept) > 1 else [],
-            [at for at, index in enumerate(kept) if index in self.words],
-            self.caption,
+        return replace(
+            self,
+            header=[self.header[index] for index in kept],
+            rows=[[row[index] for index in kept] for row in self.rows] if len(kept) > 1 else [],
+            words=[at for at, index in enumerate(kept) if index in self.words],
         )
 
 
@@ -59,7 +61,7 @@ class Code:
 class Figure(NamedTuple):
     label: str
     value: str
-    note: str = ""
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -111,9 +113,8 @@ class Report:
 
 
 def as_text(cell: Cell) -> Text:
-    """Control characters become spaces: they could steer a terminal or reverse a line."""
     text, tone = Text(cell) if isinstance(cell, str) else cell
-    return Text("".join(letter if letter.isprintable() else " " for letter in text), tone)
+    return Text(printable(text), tone)
 
 
 def filled(blocks: Iterable[Block]) -> list[Block]:

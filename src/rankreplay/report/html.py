@@ -5,7 +5,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rankreplay.report.blocks import Report, Section, as_text, filled
-from rankreplay.report.charts.chart import Chart
+from rankreplay.report.charts import Chart
 
 
 def to_html(report: Report) -> str:

@@ -63,9 +63,9 @@ def change(value: float | None) -> str:
     return metric(value, "+")
 
 
-def points(value: float | None) -> str:
+def points(value: float | None, unit: str = " pts") -> str:
     """A difference between two percentages."""
-    return lift(value).replace("%", " pts")
+    return lift(value).replace("%", unit)
 
 
 def span(low: float | None, high: float | None, write: Format = lift) -> str:

@@ -1,13 +1,15 @@
 """What the views share: reading JSON with holes in it, tones, notes and provenance."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from rankreplay.report import numbers
-from rankreplay.report.blocks import Bullets, Cell, Code, OnPage, Section, Table, Text, Tone
+from rankreplay.report.blocks import Block, Bullets, Cell, Code, OnPage, Section, Table, Text, Tone
+from rankreplay.report.charts import LIFT, Axis, Point, Row
 
 Json = Mapping[str, Any]
-VERDICT_TONES: dict[str, Tone] = {"promising": "good", "harmful": "bad", "inconclusive": "warn"}
+VERDICT_TONES: dict[str, Tone] = {"promising": "good", "inconclusive": "warn", "harmful": "bad"}
 
 
 def dig(tree: Any, *keys: str) -> Any:
@@ -30,6 +32,21 @@ def lift_cell(estimate: Json) -> Text:
 
 def lift_cells(estimate: Json) -> list[Cell]:
     return [lift_cell(estimate), numbers.lift_span(estimate)]
+
+
+def lift_row(label: str, estimate: Json, **more: Any) -> Row:
+    value, low, high = (estimate.get(key) for key in ("lift", "lift_low", "lift_high"))
+    return Row(label, value, low, high, tone_of(estimate), **more)
+
+
+def lift_point(x: float | None, estimate: Json, label: str = "") -> Point:
+    return Point(
+        x, estimate.get("lift"), estimate.get("lift_low"), estimate.get("lift_high"), label
+    )
+
+
+def lift_axis(title: str) -> Axis:
+    return replace(LIFT, title=title)
 
 
 def capital(words: str) -> str:
@@ -65,13 +82,13 @@ def repeating(result: Json) -> Section:
     facts += [["Rows left out", "0"]] if left_out == {} else []
     inputs = origin.get("inputs", [])
     files = [
-        [str(mark.get("file")), numbers.count(mark.get("bytes")), str(mark.get("hash") or "n/a")]
+        [str(mark.get("file")), str(mark.get("hash") or "n/a"), numbers.count(mark.get("bytes"))]
         for mark in inputs[:50]
     ]
     more = f"The first {len(files)} of {len(inputs):,}" if len(inputs) > len(files) else ""
-    blocks = [
+    blocks: list[Block] = [
         Code(tomli_w.dumps(_without_nulls(origin.get("scenario") or {}))),
-        Table(["Input", "Bytes", "Fingerprint"], files, (0, 2), more).without_blanks(),
+        Table(["Input", "Fingerprint", "Bytes"], files, (0, 1), more).without_blanks(),
         Table(["Fact", "Value"], facts),
     ]
     return Section("How do I repeat it?", [OnPage(blocks)])

@@ -1,6 +1,10 @@
-"""The offline metrics' names and formats."""
+"""The offline metrics' names and formats, and the calibration chart."""
+
+from collections.abc import Mapping
 
 from rankreplay.report import numbers
+from rankreplay.report.charts import Axis, Plot, Point, Series
+from rankreplay.report.views.common import Json, dig
 
 NAMES = {
     "auc": "AUC",
@@ -25,3 +29,33 @@ def value_format(metric: str) -> numbers.Format:
 
 def change_format(metric: str) -> numbers.Format:
     return numbers.points if metric == "prediction_error" else numbers.change
+
+
+def calibration(title: str, scores: Mapping[str, Json | None], baseline: str) -> Plot:
+    """Log scales keep the lowest scores in sight: that is where new items enter the page."""
+    bands = {name: dig(found, "calibration", "by_quantile") or [] for name, found in scores.items()}
+    series = [
+        Series(
+            name,
+            [Point(band["mean_score"], band["ctr"]) for band in own],
+            line=True,
+            background=name == baseline and len(scores) > 1,
+        )
+        for name, own in bands.items()
+    ]
+    means = [x for one in series for x, _, _ in one.known]
+    chances = all(0 < mean <= 1 for mean in means)
+    note = "Each point is one band of score quantiles."
+    if chances:
+        note += " Below the diagonal, the score predicts too many clicks."
+    if any(y == 0 for one in series for _, y, _ in one.known):
+        note += " A point on the bottom edge had no clicks."
+    return Plot(
+        title,
+        Axis("Mean score" + " (log scale)" * chances, percent=chances, log=chances),
+        Axis("Observed CTR (log scale)", percent=True, log=True),
+        series if any(y > 0 for one in series for _, y, _ in one.known) else [],
+        diagonal=chances,
+        half=True,
+        note=note,
+    )

@@ -1,8 +1,19 @@
 """Every estimator's answer, and what each assumes."""
 
+from dataclasses import replace
+
 from rankreplay.report import numbers
 from rankreplay.report.blocks import Block, OnPage, Section, Table
-from rankreplay.report.views.common import Json, capital, dig, grouped, lift_cell, lift_cells
+from rankreplay.report.charts import Axis, Row, RowChart
+from rankreplay.report.views.common import (
+    Json,
+    capital,
+    dig,
+    grouped,
+    lift_cell,
+    lift_cells,
+    lift_row,
+)
 from rankreplay.report.views.run.reading import Run
 
 _ASSUMES = {
@@ -29,20 +40,40 @@ _ASSUMES = {
     "pseudo_inverse": "A page's reward is a sum of one part for each slot.",
 }
 _MOST_ROWS = 24
+_MOST_CHARTED = 16
 
 
 def estimators(run: Run) -> Section:
     full = _in_full(run, run.metric)
-    blocks: list[Block] = [full if len(full.rows) <= _MOST_ROWS else _lifts_only(run)]
+    brief = full if len(full.rows) <= _MOST_ROWS else _lifts_only(run)
     used = {n for e in run.policies.values() for o in run.outcomes for n in _known(e, o)}
     assumptions = [[name, text] for name, text in _ASSUMES.items() if name in used]
-    blocks.append(OnPage([Table(["Estimator", "What it assumes"], assumptions, words=(0, 1))]))
-    blocks += [
-        OnPage([_in_full(run, outcome)], f"Every estimate of {outcome}", folded=True)
-        for outcome in run.outcomes
-        if outcome != run.metric or len(full.rows) > _MOST_ROWS
+    blocks: list[Block] = [
+        replace(brief, charted=True),
+        _chart(run),
+        OnPage([Table(["Estimator", "What it assumes"], assumptions, words=(0, 1))]),
+        *(
+            OnPage([_in_full(run, outcome)], f"Every estimate of {outcome}", folded=True)
+            for outcome in run.outcomes
+        ),
     ]
     return Section("Do the estimators agree?", blocks)
+
+
+def _chart(run: Run) -> RowChart:
+    """Lifts where there are any, and else the values themselves."""
+    some = list(run.candidates or run.policies)[:_MOST_CHARTED]
+    found = [(n, *one) for n in some for one in _known(run.policies[n], run.metric).items()]
+    note = f"The first {len(some)} candidates." if len(some) < len(run.candidates) else ""
+    if run.candidates and any(one["lift"] is not None for _, _, one in found):
+        rows = [lift_row(key, one, group=n, strong=key == "forecast") for n, key, one in found]
+        return RowChart(f"Lift in {run.metric}, by estimator", rows, note=note)
+    rows = [
+        Row(key, one["value"], one["low"], one["high"], group=n, strong=key == "forecast")
+        for n, key, one in found
+    ]
+    title = f"{capital(run.metric)} per request, by estimator"
+    return RowChart(title, rows, Axis(), numbers.amount, note=note)
 
 
 def _known(entry: Json, outcome: str) -> dict[str, Json]:

@@ -2,7 +2,8 @@
 
 from rankreplay.report import numbers
 from rankreplay.report.blocks import Block, Cell, OnPage, Section, Table, Text
-from rankreplay.report.views.common import Json, dig, lift_cell
+from rankreplay.report.charts import Axis, Plot, Series
+from rankreplay.report.views.common import Json, dig, lift_axis, lift_cell, lift_point
 from rankreplay.report.views.offline_metrics import NAMES, change_format, value_format
 from rankreplay.report.views.run.reading import Run
 
@@ -17,14 +18,16 @@ def offline(run: Run) -> Section:
     scored = {name: entry["offline"] for name, entry in run.policies.items() if entry["offline"]}
     if all(found.get(metric) is None for found in scored.values() for metric in NAMES):
         return Section("", [])
-    header = ["Policy", "AUC", "Change", "RIG", "Change", "Prediction error"]
+    header = ["Policy", "AUC", "Change", "RIG", "Change", "Pred. error", "Change, points"]
     table = Table(
         [*header, f"Forecast {run.metric}"], [_row(run, *one) for one in scored.items()]
     ).without_blanks()
-    blocks: list[Block] = [table, _agreement(run), OnPage([Text(_GLOSS, "quiet")])]
-    blocks += [
-        OnPage([_every_metric(found)], f"Every offline metric of {name}", folded=True)
-        for name, found in scored.items()
+    every: list[Block] = [_every_metric(name, found) for name, found in scored.items()]
+    blocks: list[Block] = [
+        table,
+        _agreement(run),
+        OnPage([Text(_GLOSS, "quiet"), _auc_against_forecast(run)]),
+        OnPage(every, "Every offline metric", folded=True),
     ]
     return Section("Do offline metrics agree with the replay?", blocks)
 
@@ -34,7 +37,12 @@ def _row(run: Run, name: str, found: Json) -> list[Cell]:
     for metric in ("auc", "rig"):
         row += [numbers.metric(found.get(metric)), _change(found, metric)]
     forecast = "baseline" if name == run.baseline else lift_cell(run.forecast(name))
-    return [*row, numbers.lift(found.get("prediction_error")), forecast]
+    shift = dig(found, "intervals", "prediction_error", "change")
+    error = [
+        numbers.lift(found.get("prediction_error")),
+        "" if shift is None else numbers.points(shift, ""),
+    ]
+    return [*row, *error, forecast]
 
 
 def _change(found: Json, metric: str) -> Text:
@@ -52,7 +60,22 @@ def _agreement(run: Run) -> Text:
     return Text("Offline metrics do not contradict the replay." if compared else "")
 
 
-def _every_metric(found: Json) -> Table:
+def _auc_against_forecast(run: Run) -> Plot:
+    points = [
+        lift_point(dig(entry, "offline", "intervals", "auc", "change"), run.forecast(name), name)
+        for name, entry in run.candidates.items()
+    ]
+    return Plot(
+        "Change in AUC against the forecast",
+        Axis("Change in AUC", signed=True),
+        lift_axis(f"Forecast lift in {run.metric}"),
+        [Series("", points)],
+        opposed=True,
+        note="In the shaded corners, AUC points one way and the replay the other.",
+    )
+
+
+def _every_metric(name: str, found: Json) -> Table:
     rows = []
     for metric, label in NAMES.items():
         ends, write = dig(found, "intervals", metric) or {}, value_format(metric)
@@ -69,4 +92,4 @@ def _every_metric(found: Json) -> Table:
             ]
         )
     header = ["Metric", "Value", "95% interval", "Change", "95% interval", "Of score times curve"]
-    return Table(header, rows).without_blanks()
+    return Table(header, rows, caption=name).without_blanks()

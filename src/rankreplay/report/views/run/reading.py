@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from rankreplay.report.blocks import Block, OnPage
-from rankreplay.report.views.common import Json, dig
+from rankreplay.report.views.common import VERDICT_TONES, Json, dig
 
 _MOST_UNFOLDED = 2
 
@@ -12,7 +12,11 @@ class Run:
     def __init__(self, result: Json) -> None:
         self.result = result
         self.baseline: str = result["baseline"]
-        self.policies: dict[str, Json] = result["policies"]
+        # The baseline comes first, and then the candidates from promising to harmful.
+        order = [None, *VERDICT_TONES]
+        self.policies: dict[str, Json] = dict(
+            sorted(result["policies"].items(), key=lambda one: order.index(one[1]["verdict"]))
+        )
         self.candidates = {n: entry for n, entry in self.policies.items() if n != self.baseline}
         self.metric: str = dig(result, "decision", "metric") or "clicks"
         named = (outcome for entry in self.policies.values() for outcome in entry["outcomes"])

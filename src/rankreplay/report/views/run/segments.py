@@ -1,17 +1,61 @@
 """Who gains and who loses: segments and advertisers."""
 
+from functools import partial
+
 from rankreplay.report import numbers
-from rankreplay.report.blocks import Block, Section, Table
-from rankreplay.report.views.common import Json, capital, dig, grouped, lift_cell, lift_cells
+from rankreplay.report.blocks import Block, Cell, Section, Table
+from rankreplay.report.charts import RowChart
+from rankreplay.report.views.common import (
+    Json,
+    capital,
+    dig,
+    grouped,
+    lift_cell,
+    lift_cells,
+    lift_row,
+)
 from rankreplay.report.views.run.reading import Run
 
 _LARGEST = 5
+_MOST_CHARTED = 12
 
 
 def segments(run: Run) -> Section:
     columns = dict.fromkeys(c for e in run.candidates.values() for c in e.get("segments") or {})
     blocks: list[Block] = [_largest(run, column) for column in columns]
+    blocks += run.for_each(partial(_in_detail, run))
     return Section("Who gains and who loses?", blocks)
+
+
+def _in_detail(run: Run, name: str, entry: Json) -> list[Block]:
+    blocks: list[Block] = []
+    for column, found in (entry.get("segments") or {}).items():
+        rows = [
+            lift_row(_label(row), row.get(outcome) or {}, group=capital(outcome))
+            for outcome in run.outcomes
+            for row in found[:_MOST_CHARTED]
+        ]
+        note = f"The {_MOST_CHARTED} largest segments." if len(found) > _MOST_CHARTED else ""
+        blocks.append(RowChart(f"Lift of {name} by {column}", rows, note=note))
+    return [*blocks, _advertisers(run, entry.get("advertisers") or {})]
+
+
+def _advertisers(run: Run, movers: Json) -> Table:
+    def cells(mover: Json, outcome: str) -> list[Cell]:
+        old, new = (dig(mover, outcome, side) for side in ("old", "new"))
+        change = new / old - 1 if old and new is not None else None
+        return [numbers.amount(old, 3), numbers.amount(new, 3), numbers.lift(change)]
+
+    rows = []
+    for side, label in (("gain", "Gain most"), ("lose", "Lose most")):
+        own = [
+            [_label(mover), *(cell for outcome in run.outcomes for cell in cells(mover, outcome))]
+            for mover in (movers.get(side) or [])[:_LARGEST]
+        ]
+        rows += grouped(label, own)
+    header = [h for o in run.outcomes for h in (f"Old {o}", f"New {o}", "Change")]
+    caption = "Advertisers whose clicks change most, per 1,000 requests"
+    return Table(["", "Advertiser", *header], rows, (0, 1), caption).without_blanks()
 
 
 def _label(row: Json) -> str:
@@ -37,4 +81,4 @@ def _largest(run: Run, column: str) -> Table:
         ]
         rows += grouped(name, cells)
     header = ["Candidate", capital(column), "Share", "Lift", "95% interval"]
-    return Table(header, rows, (0, 1), caption).without_blanks()
+    return Table(header, rows, (0, 1), caption, charted=True).without_blanks()

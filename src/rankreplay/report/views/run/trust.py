@@ -1,7 +1,8 @@
 """How far the forecast can be trusted: self-checks, the position curve, support and weights."""
 
 from rankreplay.report import numbers
-from rankreplay.report.blocks import Bullets, Section, Table, Text
+from rankreplay.report.blocks import Block, Bullets, OnPage, Section, Table, Text
+from rankreplay.report.charts import Axis, Plot, Point, Row, RowChart, Series
 from rankreplay.report.views.common import Json, dig
 from rankreplay.report.views.run.reading import Run
 
@@ -17,7 +18,14 @@ def trust(run: Run) -> Section:
         _check(check) for check in run.result.get("checks") or [] if check["value"] is not None
     ]
     facts += _curve_facts(run)
-    return Section("How far can it be trusted?", [Bullets(facts), _support(run)])
+    blocks: list[Block] = [
+        Bullets(facts),
+        _support(run),
+        _curve_chart(run),
+        _support_chart(run),
+        OnPage([_under_other_curves(run)]),
+    ]
+    return Section("How far can it be trusted?", blocks)
 
 
 def _check(check: Json) -> Text:
@@ -41,6 +49,52 @@ def _curve_facts(run: Run) -> list[Text]:
         if flip := dig(entry, "curve_range", "flips_at"):
             facts.append(Text(f"The verdict on {name} flips at the curve {_listed(flip)}."))
     return facts
+
+
+def _curve_chart(run: Run) -> Plot:
+    def line(name: str, values: list[float], **more: bool) -> Series:
+        return Series(name, [Point(k, value) for k, value in enumerate(values, 1)], True, **more)
+
+    curve = run.result.get("curve") or {}
+    others = _plausible_curves(run)
+    series = [
+        line("" if index else "plausible range", values, marks=False, background=True)
+        for index, values in enumerate(others[:1] + others[-1:])
+    ]
+    if len(values := curve.get("values") or []) > 1:
+        series.append(line(curve["source"], values, marks=len(values) <= 30))
+    attention = Axis("Attention, relative to the top", includes=(0,))
+    return Plot("The position curve", Axis("Position", whole=True), attention, series, half=True)
+
+
+def _plausible_curves(run: Run) -> list[list[float]]:
+    ranges = (dig(entry, "curve_range", "curves") for entry in run.candidates.values())
+    return [curve["values"] for curve in next(filter(None, ranges), [])]
+
+
+def _under_other_curves(run: Run) -> Table:
+    rows = [
+        [name, *(numbers.lift(curve["lift"]) for curve in curves)]
+        for name, entry in run.candidates.items()
+        if (curves := dig(entry, "curve_range", "curves"))
+    ]
+    header = [_listed(values[1:2]) for values in _plausible_curves(run)]
+    caption = f"Lift in {run.metric} under each plausible curve, named by its value at position 2"
+    return Table(["Candidate", *header], rows, caption=caption)
+
+
+def _support_chart(run: Run) -> RowChart:
+    rows = [Row(n, e.get("unsupported_share"), tone="quiet") for n, e in run.candidates.items()]
+    return RowChart(
+        "Unsupported placements",
+        rows,
+        Axis(percent=True, includes=(0, 0.1)),
+        numbers.share,
+        bars=True,
+        half=True,
+        note="The share of attention that goes to placements unlike any that the log showed. "
+        "The forecast bounds these, and does not take the model's word for them.",
+    )
 
 
 def _listed(curve: list[float]) -> str:

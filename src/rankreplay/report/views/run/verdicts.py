@@ -4,7 +4,16 @@ from collections import Counter
 
 from rankreplay.report import numbers
 from rankreplay.report.blocks import Block, Figure, Section, Table, Text, Verdict
-from rankreplay.report.views.common import VERDICT_TONES, Json, capital, dig, grouped, lift_cells
+from rankreplay.report.charts import RowChart
+from rankreplay.report.views.common import (
+    VERDICT_TONES,
+    Json,
+    capital,
+    dig,
+    grouped,
+    lift_cells,
+    lift_row,
+)
 from rankreplay.report.views.run.reading import Run
 
 _GUARDRAILS = {"holds": "holds", "fails": "fails", "unsure": "may not hold"}
@@ -25,7 +34,10 @@ def verdicts(run: Run) -> Section:
     blocks: list[Block] = [_verdict(run, name, entry) for name, entry in run.candidates.items()]
     if not blocks:
         blocks = [Text("There is no candidate to judge. Add a policy beside the baseline.")]
-    return Section("Will it win its A/B test?", [*blocks, _forecasts(run)])
+    charts: list[Block] = [_chart(run, outcome) for outcome in run.outcomes]
+    if len(blocks) > 2:  # Many verdicts need an overview above them.
+        blocks.insert(0, charts.pop(0))
+    return Section("Will it win its A/B test?", [*blocks, *charts, _forecasts(run)])
 
 
 def _verdict(run: Run, name: str, entry: Json) -> Verdict:
@@ -38,16 +50,28 @@ def _verdict(run: Run, name: str, entry: Json) -> Verdict:
     figures = []
     for outcome in run.outcomes:
         found = run.forecast(name, outcome)
-        if found.get("lift") is not None:
-            figures.append(
-                Figure(capital(outcome), numbers.lift(found["lift"]), numbers.lift_span(found))
-            )
+        notes = [numbers.lift_span(found)]
         if (truth := dig(entry, "truth", outcome)) is not None:
-            figures.append(Figure(f"True {outcome}", numbers.lift(truth), "from the simulator"))
+            notes.append(f"truth {numbers.lift(truth)}")
+        if found.get("lift") is not None:
+            figures.append(Figure(capital(outcome), numbers.lift(found["lift"]), notes))
     if size := entry.get("ab_requests_per_arm"):
-        figures.append(Figure("A/B test size", numbers.count(size), "requests per arm"))
+        figures.append(Figure("A/B test size", numbers.count(size), ["requests per arm"]))
     verdict = entry["verdict"]
     return Verdict(name, verdict, VERDICT_TONES[verdict], entry["reason"], remarks, figures)
+
+
+def _chart(run: Run, outcome: str) -> RowChart:
+    rows = [
+        lift_row(name, run.forecast(name, outcome), truth=dig(entry, "truth", outcome))
+        for name, entry in run.candidates.items()
+    ]
+    if outcome == run.metric:
+        line, meaning = dig(run.result, "decision", "min_lift"), "the minimum lift"
+    else:
+        line, meaning = dig(run.result, "decision", "guardrails", outcome), "the guardrail"
+    note = f"The dashed line is {meaning}." if line else ""
+    return RowChart(f"Forecast lift in {outcome}", rows, threshold=line, note=note)
 
 
 def _forecasts(run: Run) -> Table:
@@ -65,4 +89,4 @@ def _forecasts(run: Run) -> Table:
         ]
         rows += grouped(name, own)
     header = ["Candidate", "Outcome", "Forecast", "95% interval", "Truth", "A/B requests per arm"]
-    return Table(header, rows, words=(0, 1)).without_blanks()
+    return Table(header, rows, words=(0, 1), charted=True).without_blanks()
