@@ -2,11 +2,12 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rankreplay.base.errors import InputError
+from rankreplay.base.outputs import write_text
 
 # The media load on first use, so that printing JSON pays for none of them.
 if TYPE_CHECKING:

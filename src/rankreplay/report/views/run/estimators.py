@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from rankreplay.report import numbers
-from rankreplay.report.blocks import Block, OnPage, Section, Table
+from rankreplay.report.blocks import Block, Cell, OnPage, Section, Table
 from rankreplay.report.charts import Axis, Row, RowChart
 from rankreplay.report.views.common import (
     Json,
@@ -103,5 +103,7 @@ def _in_full(run: Run, outcome: str) -> Table:
 def _lifts_only(run: Run) -> Table:
     found = {name: _known(entry, run.metric) for name, entry in run.candidates.items()}
     keys = list(dict.fromkeys(key for own in found.values() for key in own))
-    rows = [[name, *(lift_cell(own.get(key, {})) for key in keys)] for name, own in found.items()]
+    rows: list[list[Cell]] = [
+        [name, *(lift_cell(own.get(key, {})) for key in keys)] for name, own in found.items()
+    ]
     return Table(["Candidate", *keys], rows, caption=f"Lift in {run.metric}")

@@ -68,6 +68,7 @@ def _largest(run: Run, column: str) -> Table:
     longest = max(found.values(), key=len)
     some = f", the {_LARGEST} largest" if len(longest) > _LARGEST else ""
     caption = f"Lift in {run.metric} by {column}{some}"
+    rows: list[list[Cell]]
     if len(found) > 2:
         labels = [_label(row) for row in longest[:_LARGEST]]
         lifts = {n: {_label(r): r.get(run.metric) or {} for r in own} for n, own in found.items()}
