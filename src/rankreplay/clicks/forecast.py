@@ -46,18 +46,28 @@ class Forecaster:
         self, pages: LoggedPages, appeal: Appeal, shown: Sequence[Placements]
     ) -> tuple[np.ndarray, list[Chances]]:
         unsupported = self.support.of_rows(appeal)
-        found = [self._bounded(pages, appeal, unsupported, placements) for placements in shown]
+        found = []
+        for placements in shown:
+            share = unsupported.take(appeal.place.take(placements.row))
+            logged = placements is pages.placements
+            chance = appeal.chances(placements)
+            found.append(self.bounded(pages, appeal, placements, chance, share, logged))
         return appeal.chances(pages.placements), found
 
-    def _bounded(
-        self, pages: LoggedPages, appeal: Appeal, unsupported: np.ndarray, placements: Placements
+    def bounded(
+        self,
+        pages: LoggedPages,
+        appeal: Appeal,
+        placements: Placements,
+        chance: np.ndarray,
+        share: np.ndarray,
+        logged: bool,
     ) -> Chances:
-        chance, at = appeal.chances(placements), appeal.place.take(placements.row)
-        share = unsupported.take(at)
+        """`share` is the support's for each placement, and these need not make up whole pages."""
         share[placements.position > self.support.deepest] = 1
-        share *= placements is not pages.placements
+        share *= not logged
         doubtful = np.arange(share.size) if self.tempering else np.flatnonzero(share > 0)
-        share, at = share[doubtful], at[doubtful]
+        share, at = share[doubtful], appeal.place.take(placements.row[doubtful])
         at_worst, likely = share * chance[doubtful], np.zeros(doubtful.size)
         if self.fallback is not None and share.any():
             sober = self.fallback.base(pages, appeal.rows[at])[2] + self.fallback.behaviour.trust[1]

@@ -1,5 +1,6 @@
 """A batch as click models see it: what was shown, in page order, and what was clicked."""
 
+from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,14 @@ class LoggedPages:
         self.row = self.placements.row
         self.position = self.placements.position
         self._candidates: dict[int, Candidates] = {}
+        self._latest: dict[Hashable, np.ndarray] = {}
+
+    def remember(self, name: Hashable, compute: Callable[[], np.ndarray]) -> np.ndarray:
+        """`compute()`, unless the last call had this name too."""
+        latest = self._latest
+        if name not in latest:
+            self._latest = latest = {name: compute()}
+        return latest[name]
 
     def candidates(self, seed: int) -> Candidates:
         """The batch as the replay takes it, shared by every policy."""

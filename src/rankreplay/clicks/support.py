@@ -1,7 +1,7 @@
 """Which placements are unlike anything that the log has shown."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,12 +12,14 @@ from rankreplay.replay import Placements
 
 MOST_STRETCH = 10  # One logged impression speaks for this many new ones of its kind, and no more.
 _SCORE_CELLS, _GAP_CELLS = 16, 13
+_ALL = slice(None)
 
 
 @dataclass(frozen=True, eq=False)
 class Support:
     """Rows are sorted into a grid by the first score, and by how far the second disagrees."""
 
+    logged: np.ndarray  # The log's attention per request in each cell.
     unsupported: np.ndarray  # The share of each cell.
     deepest: int
     suspect_keys: (
@@ -37,24 +39,29 @@ class Support:
     ) -> "Support":
         """`trained_on` is for the training pages' placements, and `shown` is on the sample."""
         logged = _exposure(_cells(trained_on), training, training.placements, curve)
-        cells = _cells(appeal.columns)
+        suspect = not design.scores or _favours_never_shown(design, sample)
+        deepest = int(training.position.max(initial=0))
+        blank = cls(logged, np.empty(0), deepest, ~design.was_shown if suspect else None)
+        return blank.facing(sample, appeal, shown, curve)
+
+    def facing(
+        self, sample: LoggedPages, appeal: Appeal, shown: Sequence[Placements], curve: np.ndarray
+    ) -> "Support":
+        """What the same log says of other placements."""
+        logged, cells = self.logged, _cells(appeal.columns)
         wanted = np.max(
             [_exposure(cells[appeal.place[one.row]], sample, one, curve) for one in shown], axis=0
         )
         with np.errstate(invalid="ignore", divide="ignore"):
             unsupported = np.where(logged > 0, np.maximum(1 - MOST_STRETCH * logged / wanted, 0), 1)
-        suspect = not design.scores or _favours_never_shown(design, sample)
-        return cls(
-            unsupported,
-            int(training.position.max(initial=0)),
-            ~design.was_shown if suspect else None,
-        )
+        return replace(self, unsupported=unsupported)
 
-    def of_rows(self, appeal: Appeal) -> np.ndarray:
-        """The unsupported share of each of the appeal's rows, at any logged depth."""
-        share = self.unsupported.take(_cells(appeal.columns))
+    def of_rows(self, appeal: Appeal, at: np.ndarray | slice = _ALL) -> np.ndarray:
+        """The unsupported share of the appeal's rows, at any logged depth."""
+        columns = Columns._make(None if one is None else one[..., at] for one in appeal.columns)
+        share = self.unsupported.take(_cells(columns))
         if self.suspect_keys is not None:
-            share[self.suspect_keys.take(appeal.key)] = 1
+            share[self.suspect_keys.take(appeal.key[at])] = 1
         return share
 
 

@@ -6,6 +6,8 @@ from pydantic import Field, field_validator
 
 from rankreplay.scenario.section import Section
 
+MOST_SLOTS = 1_000
+
 
 class AuctionSettings(Section):
     """Candidates are ranked by bid * score ** squash."""

@@ -7,12 +7,14 @@ from pydantic import ConfigDict, Field, model_validator
 
 from rankreplay.base.errors import did_you_mean
 from rankreplay.scenario.bandit import OffPolicySettings, PropensitySettings
+from rankreplay.scenario.budgets import BudgetSettings
 from rankreplay.scenario.log import LogSettings
-from rankreplay.scenario.market import AuctionSettings, Rules
+from rankreplay.scenario.market import MOST_SLOTS, AuctionSettings, Rules
+from rankreplay.scenario.search import SweepSettings, TuneSettings
 from rankreplay.scenario.section import Section
+from rankreplay.scenario.simulation import SimulationSettings
 
 LOGGED = "logged"
-MOST_SLOTS = 1_000
 Slots = Annotated[int, Field(ge=1, le=MOST_SLOTS)]
 
 
@@ -62,6 +64,8 @@ class Policy(Section):
     """Overrides keys of [auction]."""
     rules: Rules | None = None
     """Overrides keys of [rules]."""
+    budgets: BudgetSettings | None = None
+    """Overrides keys of [budgets]."""
     constants: dict[str, float] = Field(default_factory=dict)
     """Overrides keys of [constants]."""
 
@@ -111,16 +115,22 @@ class Scenario(Section):
     """Columns to break the results down by."""
     seed: int = Field(0, ge=0, lt=2**63)
     """Seeds tie-breaks and samples."""
+    holdout: float | None = Field(None, gt=0, lt=1)
+    """Replay only this share of users: those that `rankreplay tune` kept for its report."""
     constants: dict[str, float] = Field(default_factory=dict)
     """Named numbers that expressions may use."""
     log: LogSettings = Field(default_factory=LogSettings)
     """The requests to replay."""
+    simulation: SimulationSettings | None = None
+    """Generates a log, if no other is given."""
     history: LogSettings | None = None
     """An earlier log, used only to learn clicks."""
     auction: AuctionSettings | None = None
     """Leave out for organic ranking."""
     rules: Rules = Field(default_factory=Rules)
     """Thresholds, filters, boosts and caps."""
+    budgets: BudgetSettings = Field(default_factory=BudgetSettings)
+    """What each advertiser may spend."""
     clicks: ClickSettings = Field(default_factory=ClickSettings)
     """How clicks are learned."""
     propensities: PropensitySettings | None = None
@@ -133,8 +143,10 @@ class Scenario(Section):
     """The policies to compare, by name."""
     decision: Decision = Field(default_factory=Decision)
     """What counts as a win."""
-    sweep: dict[str, Any] | None = None
+    sweep: SweepSettings | None = None
     """Read by `rankreplay sweep`."""
+    tune: TuneSettings | None = None
+    """Read by `rankreplay tune` and `rankreplay study`."""
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
@@ -157,6 +169,20 @@ class Scenario(Section):
                 raise ValueError(f"[decision] names {outcome!r}, which is not an outcome. {hint}")
         return self
 
+    @model_validator(mode="after")
+    def _budgets_can_be_spent(self) -> Self:
+        for name, policy in self.policies.items():
+            if self.budgets_of(name) is None:
+                if policy.budgets or self.budgets.model_fields_set:
+                    raise ValueError(f"policy {name!r} has budgets with no amount. Give one")
+            elif not (self.auction_of(name) and policy.ranks) or policy.draws:
+                raise ValueError(
+                    f"policy {name!r} has budgets, which need a score and an [auction]"
+                )
+            elif self.holdout:
+                raise ValueError("budgets need the whole log. Leave holdout out")
+        return self
+
     @property
     def outcomes(self) -> list[str]:
         priced = any(self.auction_of(name) for name in self.policies)
@@ -177,6 +203,10 @@ class Scenario(Section):
 
     def rules_of(self, name: str) -> Rules:
         return self.rules.overridden(self.policies[name].rules)
+
+    def budgets_of(self, name: str) -> BudgetSettings | None:
+        budgets = self.budgets.overridden(self.policies[name].budgets)
+        return None if budgets.amount is None else budgets
 
     def constants_of(self, name: str) -> dict[str, float]:
         return self.constants | self.policies[name].constants

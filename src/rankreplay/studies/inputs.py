@@ -1,5 +1,6 @@
 """From a scenario to open logs, holding every number that its policies need."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager
@@ -11,10 +12,12 @@ import numpy as np
 
 from rankreplay.base.batch import Batch
 from rankreplay.base.errors import InputError
+from rankreplay.base.hashing import uniform
 from rankreplay.logs import Log, Wanted, columns_of, epoch_seconds, open_log
 from rankreplay.scenario.schema import LOGGED, MOST_SLOTS, Scenario
 from rankreplay.studies.pipeline.rankers import Ranker
 from rankreplay.studies.pipeline.scores import Scores
+from rankreplay.studies.simulated import simulate
 
 Answer = TypeVar("Answer")
 
@@ -82,11 +85,17 @@ class Numbers:
 
     def want(self, wanted: Wanted) -> str:
         """The name that it will have in `Batch.numbers`."""
+        words = re.findall(r"\w+", wanted.source) if isinstance(wanted.source, str) else []
+        wanted = replace(
+            wanted, constants={k: v for k, v in wanted.constants.items() if k in words}
+        )
         for name, known in self.wanted.items():
             if replace(known, where=wanted.where) == wanted:
                 return name
-        self.wanted[wanted.where] = wanted
-        return wanted.where
+        # One expression of the scenario gives several numbers where policies' constants differ.
+        name = f"{wanted.where} {len(self.wanted)}" if wanted.where in self.wanted else wanted.where
+        self.wanted[name] = wanted
+        return name
 
 
 @contextmanager
@@ -100,6 +109,8 @@ def open_inputs(
     allow_pickle: bool = False,
 ) -> Iterator[Inputs]:
     """`log` and `history` are frames that stand in for the scenario's paths."""
+    if log is None and scenario.log.path is None and scenario.simulation:
+        log = simulate(scenario.simulation)[1]
     numbers, scores = Numbers(), Scores(scenario, log, allow_pickle)
     scored = [name for name, policy in scenario.policies.items() if policy.ranks]
     rankers = {name: _ranker(scenario, name, numbers, scores) for name in scored}
@@ -164,9 +175,27 @@ def open_inputs(
             inputs.history, inputs.log = _split_in_time(main, scenario.log.evaluate_from)
         _settle_rankers(inputs)
         scores.settle(inputs)
+        if scenario.holdout:
+            inputs.log = share_of(inputs.log, scenario.seed, 1 - scenario.holdout, 1)
+            inputs.notes.append(f"Only the held-out {scenario.holdout:.0%} of the log is replayed.")
         inputs.drawn = {n: inputs.rankers.pop(n) for n in scored if scenario.policies[n].draws}
         inputs.chances = chances
         yield inputs
+
+
+def share_of(log: Requests, seed: int, low: float, high: float) -> Part:
+    """The users, or else the requests, whose repeatable draw from 0 to 1 lies in this range."""
+    part = Part(log, partial(_drawn_between, seed, low, high))
+    if not part.requests:
+        raise InputError(
+            "The log has too few users or requests to hold some out. Use a longer one."
+        )
+    return part
+
+
+def _drawn_between(seed: int, low: float, high: float, batch: Batch) -> np.ndarray:
+    draw = uniform(batch.unit, seed ^ 0x401D)
+    return (low <= draw) & (draw < high)
 
 
 def _ranker(scenario: Scenario, name: str, numbers: Numbers, scores: Scores) -> Ranker:
@@ -188,6 +217,9 @@ def _ranker(scenario: Scenario, name: str, numbers: Numbers, scores: Scores) -> 
 
     score = numbers.want(scores.wanted(name))
     bid = None if auction is None else want(origin("auction", "bid"), auction.bid, "non_negative")
+    if budget := scenario.budgets_of(name):
+        amount = want(origin("budgets", "amount"), budget.amount, "any")
+        budget = budget.model_copy(update={"amount": amount})
     return Ranker(
         name=name,
         score=score,
@@ -201,6 +233,7 @@ def _ranker(scenario: Scenario, name: str, numbers: Numbers, scores: Scores) -> 
         filter=want(origin("rules", "filter"), rules.filter, "finite"),
         boost=want(origin("rules", "boost"), rules.boost, "non_negative"),
         seed=scenario.seed,
+        budget=budget,
     )
 
 
@@ -217,6 +250,11 @@ def _settle_rankers(inputs: Inputs) -> None:
             raise InputError(
                 f"Policy {name!r} runs an auction, and the log has no bid column. Name it, as in "
                 '[log] columns = { bid = "max_cpc" }, or give [auction] bid.'
+            )
+        if ranker.budget and (missing := sorted({"advertiser", "time"} - log.roles)):
+            raise InputError(
+                f"Budgets need the {missing[0]} of each row. Name its column, as in "
+                f'[log] columns = {{ {missing[0]} = "..." }}.'
             )
         inputs.rankers[name] = replace(
             ranker, slots=ranker.slots or deepest, in_place="request" not in log.roles

@@ -2,15 +2,19 @@
 
 import math
 import os
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from collections.abc import Callable
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+import polars as pl
 from threadpoolctl import threadpool_limits
 
 from rankreplay.base.batch import Batch
+from rankreplay.base.errors import InputError
 from rankreplay.clicks.curve import extended
 from rankreplay.clicks.pages import Reward
 from rankreplay.estimators import Estimate
@@ -22,6 +26,7 @@ from rankreplay.studies.bandit.conclusions import add_off_policy
 from rankreplay.studies.findings import Findings
 from rankreplay.studies.inputs import Inputs, open_inputs
 from rankreplay.studies.pipeline.replay import Replay
+from rankreplay.studies.placements import placements
 from rankreplay.studies.verdict import judge, offline_disagreement
 
 ESTIMATORS = ("forecast", "history", "dm", "iw", "sniw", "dr")
@@ -40,14 +45,34 @@ def run(
     `log` and `history` are frames or paths that stand in for the scenario's own. `cluster` is a
     Dask scheduler's address, or "local".
     """
-    scenario = load_scenario(scenario)
+    with opened(load_scenario(scenario), log, history, cluster, allow_pickle) as inputs:
+        return run_on(inputs)
+
+
+@contextmanager
+def opened(
+    scenario: Scenario,
+    log: Any,
+    history: Any,
+    cluster: str | None,
+    allow_pickle: bool,
+    labels: Sequence[str] = (),
+) -> Iterator[Inputs]:
+    """The inputs of a study that takes the arguments of `run`."""
     if isinstance(log, str | os.PathLike):
         scenario, log = with_log_path(scenario, log), None
-    with (
-        connect(cluster) if cluster else nullcontext() as executor,
-        open_inputs(scenario, log, history, executor=executor, allow_pickle=allow_pickle) as inputs,
-    ):
-        return run_on(inputs)
+
+    def on_inputs(work: Callable[[Inputs], Any]) -> Any:
+        with (
+            connect(cluster) if cluster else nullcontext() as executor,
+            open_inputs(
+                scenario, log, history, executor=executor, allow_pickle=allow_pickle
+            ) as inputs,
+        ):
+            return work(inputs)
+
+    result = on_inputs(run_on)
+    return Result(dict(result), partial(on_inputs, partial(_placements, result["provenance"])))
 
 
 def run_on(inputs: Inputs) -> Result:
@@ -58,7 +83,7 @@ def run_on(inputs: Inputs) -> Result:
         notes += add_off_policy(inputs, findings, overview["curve"])
     names = dict.fromkeys([scenario.baseline, *scenario.policies])
     return Result(
-        _finite(
+        finite(
             {
                 "format": FORMAT,
                 "kind": "run",
@@ -79,13 +104,19 @@ def provenance(inputs: Inputs) -> dict[str, Any]:
     return {
         "version": version("rankreplay"),
         "seed": inputs.scenario.seed,
-        "scenario": _written(inputs.scenario),
+        "scenario": written(inputs.scenario),
         "inputs": [mark for log in inputs.opened for mark in log.fingerprints()],
         "rows": inputs.log.rows,
         "shown": inputs.log.shown,
         "clicks": inputs.log.clicks,
         "left_out": inputs.opened[0].left_out,
     }
+
+
+def _placements(origin: dict[str, Any], inputs: Inputs) -> pl.DataFrame:
+    if _finite(provenance(inputs)) != origin:
+        raise InputError("The log has changed since this run. Run the scenario again.")
+    return placements(inputs)
 
 
 def _replayed(inputs: Inputs) -> tuple[dict[str, Findings], dict[str, Any], list[str]]:
@@ -146,7 +177,7 @@ def _largest(number: str, batch: Batch) -> float:
     return float(batch.numbers[number][batch.shown].max(initial=0))
 
 
-def _written(scenario: Scenario) -> dict[str, Any]:
+def written(scenario: Scenario) -> dict[str, Any]:
     """The scenario as its author gave it. A model object is named by its type."""
     return scenario.model_dump(
         mode="json",
@@ -156,12 +187,12 @@ def _written(scenario: Scenario) -> dict[str, Any]:
     )
 
 
-def _finite(value: Any) -> Any:
+def finite(value: Any) -> Any:
     """Plain JSON values, with null for whatever is not a finite number."""
     if isinstance(value, dict):
-        return {key: _finite(inner) for key, inner in value.items()}
+        return {key: finite(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):
-        return [_finite(inner) for inner in value]
+        return [finite(inner) for inner in value]
     if isinstance(value, np.generic):
         value = value.item()
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -4,6 +4,7 @@ All of this is worked out on the sample of requests.
 """
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from rankreplay.clicks.forecast import Forecaster
 from rankreplay.clicks.model import Appeal, ClickModel, columns_of
 from rankreplay.clicks.parameters import Behaviour
 from rankreplay.clicks.support import Support
+from rankreplay.replay import Placements
 from rankreplay.studies.pipeline.learning import Learning, Lesson
 from rankreplay.studies.pipeline.rankers import Ranker
 from rankreplay.studies.pipeline.serving import Server
@@ -39,28 +41,53 @@ class Doubt:
 class Trial:
     """The baseline, and a candidate if there is one, on the sample under their click model."""
 
-    def __init__(self, learning: Learning, server: Server, rankers: Sequence[Ranker]) -> None:
+    def __init__(
+        self,
+        learning: Learning,
+        server: Server,
+        rankers: Sequence[Ranker],
+        others: Sequence[Placements] = (),
+    ) -> None:
+        """`others` holds every row that a candidate given to `beside` might show."""
         self.learning, self.server = learning, server
         self.lesson: Lesson = learning.lessons[rankers[-1].score or rankers[0].score]
         self.pages = learning.replayed.sample
         self.sides = [Served(server, ranker, self.pages) for ranker in rankers]
         self.appeal: Appeal = self.lesson.model.appeal(
-            self.pages, [s.placements for s in self.sides]
+            self.pages, [*(s.placements for s in self.sides), *others]
         )
         self.comparison = Comparison(list(rankers), self._forecaster())
         self.room = self._room()
+        self._by_curve: dict[int, ClickModel] = {}
+
+    def beside(self, ranker: Ranker) -> "Trial":
+        """The trial of another candidate with the same score and slots, at far less cost."""
+        other, forecaster = copy(self), self.comparison.forecaster
+        other.sides = [self.sides[0], Served(self.server, ranker, self.pages)]
+        support = forecaster.support.facing(
+            self.pages, self.appeal, other._shown, self.server.curve
+        )
+        rankers = [side.ranker for side in other.sides]
+        other.comparison = Comparison(rankers, replace(forecaster, support=support))
+        other.room = other._room()
+        return other
+
+    @property
+    def _shown(self) -> list[Placements]:
+        replayed = [side.placements for side in self.sides if side.ranker.score]
+        return replayed or [self.pages.placements]
 
     @property
     def outcomes(self) -> list[str]:
         return list(self.sides[-1].outcomes)
 
-    def doubts(self) -> dict[str, Doubt]:
+    def doubts(self, variances: bool = True) -> dict[str, Doubt]:
         central = self.values(self.appeal, self.sides)
         by_curve = self._under_other_curves()
         by_losers = self._with_other_losers(central)
         return {
             name: Doubt(
-                *self._model_variances(name, central[name]),
+                *(self._model_variances(name, central[name]) if variances else (0.0, None)),
                 by_curve=[
                     _shift(one[name], by_curve[len(by_curve) // 2][name]) for one in by_curve
                 ],
@@ -92,9 +119,7 @@ class Trial:
             trained_on = self.lesson.fitted.fit.data.rows.columns
         else:
             trained_on = columns_of(model.design, training, training.row)[1]
-        shown = [side.placements for side in self.sides if side.ranker.score] or [
-            self.pages.placements
-        ]
+        shown = self._shown
         support = Support.judge(
             model.design, training, trained_on, self.pages, self.appeal, shown, self.server.curve
         )
@@ -133,13 +158,15 @@ class Trial:
 
     def _under_other_curves(self) -> list[dict[str, np.ndarray]]:
         found = []
-        for curve in self.learning.curve_choice.plausible:
+        for index, curve in enumerate(self.learning.curve_choice.plausible):
             model: ClickModel = replace(
                 self.lesson.model, behaviour=Behaviour.position_based(curve)
             )
             if self.lesson.fitted:
-                teacher = replace(self.learning.teacher, fixed_curve=curve)
-                model = teacher.with_effects(teacher.fit(model.design)).model
+                if index not in self._by_curve:
+                    teacher = replace(self.learning.teacher, fixed_curve=curve)
+                    self._by_curve[index] = teacher.with_effects(teacher.fit(model.design)).model
+                model = self._by_curve[index]
             found.append(self._served_by(replace(self.server, curve=curve), model))
         return found
 

@@ -19,8 +19,9 @@ from rankreplay.clicks.model import ClickModel
 from rankreplay.clicks.pages import LoggedPages, Reward
 from rankreplay.clicks.parameters import Behaviour
 from rankreplay.studies.inputs import Inputs
-from rankreplay.studies.pipeline.checks import Check, check_order
+from rankreplay.studies.pipeline.checks import Check, check_clicks, check_order, check_prices
 from rankreplay.studies.pipeline.curves import CurveChoice, choose_curve, confirmed_by_the_rest
+from rankreplay.studies.pipeline.serving import Server
 from rankreplay.studies.pipeline.survey import Survey, survey
 from rankreplay.studies.pipeline.teacher import Fitted, Teacher
 
@@ -77,6 +78,18 @@ class Learning:
                 self.lessons[score] = Lesson(fitted.model, fitted, lesson.leak)
         self.plain = self.lessons[self.inputs.baseline.score]
         return answers
+
+    def checks(self, server: Server) -> list[Check]:
+        inputs, sample, plain, order = (
+            self.inputs,
+            self.replayed.sample,
+            self.plain,
+            self.order_check,
+        )
+        clicks = check_clicks(
+            server, inputs, self.teacher, plain.model, plain.fitted, sample, order
+        )
+        return [order, check_prices(server, inputs, sample), clicks]
 
     def _choose_teacher(self) -> tuple[Teacher, Fitted | None]:
         """The log teaches, with its history as one more signal, unless it has too few clicks."""

@@ -1,12 +1,15 @@
 """A scenario's policy, applied to a batch."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from rankreplay.clicks.pages import LoggedPages
 from rankreplay.logs import hash_ids
 from rankreplay.replay import Auction, Placements, replay
+from rankreplay.replay.budgets import Bidders, Limits, account_hashes, moments
+from rankreplay.scenario.budgets import BudgetSettings
 from rankreplay.scenario.market import AuctionSettings, Rules
 
 
@@ -26,6 +29,8 @@ class Ranker:
     boost: str | float | None = None
     seed: int = 0
     in_place: bool = False  # Each row is a decision of its own, which can only be kept or dropped.
+    budget: BudgetSettings | None = None
+    limits: Limits | None = None  # What the budget comes to, once `spend_budgets` has run.
 
     def place(
         self,
@@ -45,7 +50,12 @@ class Ranker:
             conditions.append(batch.numbers[self.filter] != 0)
         if self.in_place:
             conditions.append(batch.position > 0)
+        if self.limits is not None:
+            conditions.append(self.limits.allows(self.bidders(pages)))
         auction = self.auction_on(pages)
+        if auction is not None and auction.squash != 1:  # A sweep's points share the slow power.
+            score = pages.remember((self.score, auction.squash), partial(auction.quality, score))
+            auction = replace(auction, squash=1.0)
         return replay(
             pages.candidates(self.seed),
             score,
@@ -71,6 +81,13 @@ class Ranker:
             mainline_slots=self.auction.mainline_slots,
             mainline_reserve=self.auction.mainline_reserve,
         )
+
+    def bidders(self, pages: LoggedPages) -> Bidders:
+        batch, daily = pages.batch, self.budget is not None and self.budget.period == "day"
+        time = batch.numbers["time"].take(batch.starts[:-1])
+        account = account_hashes(hash_ids(batch.labels["advertiser"]), batch.per_row(time), daily)
+        moment = moments(time, batch.request)
+        return Bidders(account, batch.per_row(batch.request), batch.per_row(moment))
 
     def quality(self, pages: LoggedPages, rows: np.ndarray) -> np.ndarray:
         """What multiplies the bid in these rows' rank scores."""

@@ -18,7 +18,7 @@ from rankreplay.estimators import Estimate, Totals, estimate
 from rankreplay.studies.findings import Findings
 from rankreplay.studies.inputs import Inputs
 from rankreplay.studies.offline import Offline, merged
-from rankreplay.studies.pipeline.checks import check_clicks, check_prices
+from rankreplay.studies.pipeline.budgets import spend_budgets
 from rankreplay.studies.pipeline.concerns import concerns_of
 from rankreplay.studies.pipeline.doubts import Doubt, Trial
 from rankreplay.studies.pipeline.estimates import Z, classic_estimates, forecast, page_figures
@@ -69,6 +69,9 @@ class Replay:
         scores = {name: r.score for name, r in inputs.rankers.items() if r.score and not reward}
         offline = Offline(scores, learning.curve)
         plans = offline.plans(learning.learn_key_effects(offline.survey))
+        if reward is None:
+            limited = spend_budgets(learning, self.server, list(inputs.rankers.values()))
+            inputs.rankers = dict(zip(inputs.rankers, limited, strict=True))
 
         progress("Weighing what the log supports")
         baseline = inputs.baseline
@@ -82,6 +85,10 @@ class Replay:
         tallies = self._tally(partial(offline.tally, plans))
         self._offline = offline.results([tallies], baseline.name)
         self.findings = self._findings()
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        return [trial.comparison for trial, _, _ in self._weighed]
 
     @property
     def notes(self) -> list[str]:
@@ -114,15 +121,7 @@ class Replay:
         }
 
     def _check(self) -> Any:
-        learning, sample = self.learning, self.learning.replayed.sample
-        plain, order = learning.plain, learning.order_check
-        return [
-            order,
-            check_prices(self.server, self.inputs, sample),
-            check_clicks(
-                self.server, self.inputs, learning.teacher, plain.model, plain.fitted, sample, order
-            ),
-        ]
+        return self.learning.checks(self.server)
 
     def _weigh(self, rankers: list[Any]) -> tuple[Trial, dict[str, Doubt], dict[str, Any]]:
         trial = Trial(self.learning, self.server, rankers)
@@ -132,7 +131,7 @@ class Replay:
         return trial, doubts, why
 
     def _tally(self, offline: Callable[[Batch], dict[Any, Any]]) -> dict[Any, Any]:
-        comparisons = [trial.comparison for trial, _, _ in self._weighed]
+        comparisons = self.comparisons
         inputs, learning = self.inputs, self.learning
         columns = dict.fromkeys(inputs.scenario.segments, True)
         if inputs.has_advertisers:
