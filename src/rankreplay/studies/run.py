@@ -2,8 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator, Sequence
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from importlib.metadata import version
@@ -45,8 +44,14 @@ def run(
     `log` and `history` are frames or paths that stand in for the scenario's own. `cluster` is a
     Dask scheduler's address, or "local".
     """
-    with opened(load_scenario(scenario), log, history, cluster, allow_pickle) as inputs:
-        return run_on(inputs)
+    scenario = load_scenario(scenario)
+
+    def on_inputs(work: Callable[[Inputs], Any]) -> Any:
+        with opened(scenario, log, history, cluster, allow_pickle) as inputs:
+            return work(inputs)
+
+    result = on_inputs(run_on)
+    return Result(dict(result), partial(on_inputs, partial(_placements, result["provenance"])))
 
 
 @contextmanager
@@ -61,24 +66,25 @@ def opened(
     """The inputs of a study that takes the arguments of `run`."""
     if isinstance(log, str | os.PathLike):
         scenario, log = with_log_path(scenario, log), None
+    with (
+        connect(cluster) if cluster else nullcontext() as executor,
+        open_inputs(
+            scenario, log, history, labels=labels, executor=executor, allow_pickle=allow_pickle
+        ) as inputs,
+    ):
+        yield inputs
 
-    def on_inputs(work: Callable[[Inputs], Any]) -> Any:
-        with (
-            connect(cluster) if cluster else nullcontext() as executor,
-            open_inputs(
-                scenario, log, history, executor=executor, allow_pickle=allow_pickle
-            ) as inputs,
-        ):
-            return work(inputs)
 
-    result = on_inputs(run_on)
-    return Result(dict(result), partial(on_inputs, partial(_placements, result["provenance"])))
+@contextmanager
+def computing() -> Iterator[None]:
+    # The batches already fill the cores, and idle BLAS threads would spin on them.
+    with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
+        yield
 
 
 def run_on(inputs: Inputs) -> Result:
     scenario = inputs.scenario
-    # The batches already fill the cores, and idle BLAS threads would spin on them.
-    with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
+    with computing():
         findings, overview, notes = _replayed(inputs) if scenario.replays else _unreplayed(inputs)
         notes += add_off_policy(inputs, findings, overview["curve"])
     names = dict.fromkeys([scenario.baseline, *scenario.policies])
