@@ -69,10 +69,10 @@ class Forecaster:
         doubtful = np.arange(share.size) if self.tempering else np.flatnonzero(share > 0)
         share, at = share[doubtful], appeal.place.take(placements.row[doubtful])
         at_worst, likely = share * chance[doubtful], np.zeros(doubtful.size)
-        if self.fallback is not None and share.any():
+        if self.fallback is not None and self.support.distrust and share.any():
             sober = self.fallback.base(pages, appeal.rows[at])[2] + self.fallback.behaviour.trust[1]
             hoped = appeal.base[at] + appeal.behaviour.trust[1]
-            likely = at_worst * np.maximum(1 - sober / hoped, 0)
+            likely = self.support.distrust * at_worst * np.maximum(1 - sober / hoped, 0)
         if self.tempering:
             likely += self.tempering.lost(pages.batch, placements, appeal.key[at], chance - likely)
         return Chances(chance, doubtful, share, at_worst, likely)

@@ -1,38 +1,112 @@
-"""Signs that a score has seen the very clicks that judge it."""
+"""Signs that a score has seen the very log that judges it."""
+
+from typing import NamedTuple
 
 import numpy as np
 
+from rankreplay.clicks.design import Design
 from rankreplay.clicks.fit import Fit
+from rankreplay.clicks.model import columns_of
+from rankreplay.clicks.pages import LoggedPages
 
-_SURELY = 4.0  # Standard errors.
+_SURELY = 4.5  # Standard errors.
+_KEY_SIZES = (0.3, 1.0, 3.0, 10.0)  # Keys are grouped at these numbers of expected clicks.
+_HINDSIGHT_ROWS = 400_000
 
 
-def leak_sign(with_score: Fit, without: Fit, has_baseline_score: bool) -> str | None:
+class Hindsight(NamedTuple):
+    """How a new score differs between one key's rows, by what then happened to them.
+
+    Both effects are in standard deviations of its disagreement with the baseline's score.
+    """
+
+    shown: float  # Of being shown.
+    shown_error: float
+    clicked: float  # Of a click, times the CTR: what `shown` would be if it came from clicks alone.
+
+    @classmethod
+    def of(cls, design: Design, pages: LoggedPages) -> "Hindsight | None":
+        """None unless there are two scores, and unshown rows to compare with."""
+        batch = pages.batch
+        requests = int(np.searchsorted(batch.starts, _HINDSIGHT_ROWS, "right")) - 1
+        size = int(batch.starts[requests])
+        position, click = batch.position[:size], batch.click[:size]
+        if (
+            len(design.scores) < 2
+            or position.all()
+            or not click.any()
+            or pages.row_weight is not None
+        ):
+            return None
+        columns = columns_of(design, pages, np.arange(size))[1]
+        score, gap = np.asarray(columns.first_score), np.asarray(columns.disagreement)
+        ctr = (np.bincount(position, click) / np.maximum(np.bincount(position), 1)).take(position)
+        request = pages.request_of_row[:size]
+        rivals = (np.bincount(request, score) / np.diff(batch.starts[: requests + 1])).take(request)
+        bids = [np.log(batch.numbers["bid"][:size] + 1e-9)] if "bid" in batch.numbers else []
+        table = np.array([gap, ctr, click - ctr, score, score**2, score**2 * score, rivals, *bids])
+        key = batch.key[:size].astype(np.intp)
+        rows = np.maximum(np.bincount(key), 1)
+        for line in table:
+            line -= (np.bincount(key, line) / rows).take(key)
+        products = table @ table.T
+        inverse = np.linalg.inv(products[1:, 1:] + 1e-6 * np.eye(len(table) - 1))
+        slopes = inverse @ products[1:, 0]
+        left = max(products[0, 0] - slopes @ products[1:, 0], 0) / max((rows - 1).sum(), 1)
+        typical = click.sum() / np.count_nonzero(position)
+        return cls(*(typical * np.array([slopes[0], np.sqrt(left * inverse[0, 0]), slopes[1]])))
+
+    @property
+    def favours_unshown(self) -> bool:
+        return self.shown < -0.15 - _SURELY * self.shown_error
+
+    @property
+    def follows_clicks(self) -> bool:
+        """An honest score finds likely clicks, but cannot know which rows will get the chance."""
+        sure = self.shown > max(_SURELY * self.shown_error, 0.008)
+        return sure and 0.6 * self.clicked < self.shown < 2 * self.clicked
+
+
+def leak_sign(
+    with_score: Fit, without: Fit, has_baseline_score: bool, hindsight: Hindsight | None
+) -> str | None:
     """Why the score that only the first fit sees looks leaked, or None."""
-    if _too_tidy(with_score) < min(-_SURELY, _too_tidy(without) - _SURELY / 2):
+    tidiness = _tidiness(with_score)
+    if ((tidiness > _SURELY) & (tidiness > _tidiness(without) + _SURELY / 2)).any():
         return "it fits each item's logged clicks more closely than chance allows"
     gain, error = _gain_per_click(with_score, without)
     if gain - _SURELY * error > (0.3 if has_baseline_score else 1.2):
         return "it tells clicked rows from unclicked ones far better than any forecast could"
+    if hindsight and hindsight.follows_clicks:
+        return "it rises on clicked rows with no matching fall on those that were passed over"
     return None
 
 
-def _too_tidy(fit: Fit) -> float:
-    """How the residuals of a key's rows co-vary, in standard errors.
+def _tidiness(fit: Fit) -> np.ndarray:
+    """How far the residuals of a key's rows cancel, in standard errors, for each range of key sizes.
 
-    Under an honest score they are independent, or positively related by appeal that it missed.
-    Only a score that knows the key's total can make one row's click imply that another had none.
+    Under an honest score they are independent, or go together through appeal that it missed, in
+    rare keys at least half as much as in common ones. Only a score that knows the key's total can
+    make one row's click imply that another had none.
     """
     data = fit.data
     single = True if data.impressions is None else data.impressions <= 1
-    residual = single * (data.clicks - fit.expected)
-    squares = data.by_key(residual**2)
-    together = data.by_key(residual) ** 2 - squares
-    weight = (0.3 + fit.key_expected) ** -2  # Memorising shows most in keys with few clicks.
-    # The noise is judged by the model, since rare clicks leave their own squares unreliable.
-    noise = single * fit.expected * (1 - np.minimum(fit.chance, 1))
-    variance = 2 * weight**2 @ (data.by_key(noise) ** 2 - data.by_key(noise**2))
-    return float(weight @ together / np.sqrt(max(variance, 1.0)))
+    residual, expected = single * (data.clicks - fit.expected), single * fit.expected
+    noise = expected * (1 - np.minimum(fit.chance, 1))
+    weight = (0.3 + fit.key_expected) ** -2
+    size = np.searchsorted(_KEY_SIZES, fit.key_expected)
+
+    def over_pairs(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """Sums over each key's pairs of rows, running from the rarest keys to the commonest."""
+        pairs = data.by_key(values) ** 2 - data.by_key(values**2)
+        return np.r_[0, np.cumsum(np.bincount(size, weight * pairs, len(_KEY_SIZES) + 1))]
+
+    together, possible = over_pairs(residual, weight), over_pairs(expected, weight)
+    variance = 2 * over_pairs(noise, weight**2)
+    first, end = np.triu_indices(together.size, 1)
+    in_commoner = (together[-1] - together[end]) / (possible[-1] - possible[end] + 50)
+    due = np.maximum(in_commoner, 0) / 2 * (possible[end] - possible[first])
+    return (due - together[end] + together[first]) / np.sqrt(variance[end] - variance[first] + 0.1)
 
 
 def _gain_per_click(with_score: Fit, without: Fit) -> tuple[float, float]:

@@ -23,6 +23,7 @@ class Appeal:
     place: np.ndarray  # For each row of the batch, where it is in `rows`.
     key: np.ndarray  # Each row's place in the counts.
     columns: Columns
+    logged_position: np.ndarray  # For each row of the batch.
     base: np.ndarray
     effect: np.ndarray
 
@@ -58,7 +59,16 @@ class ClickModel:
         place = np.empty(used.size, np.int32)
         place[rows] = np.arange(rows.size, dtype=np.int32)
         key, columns, base = self.base(pages, rows)
-        appeal = Appeal(self.behaviour, rows, place, key, columns, base, np.ones(rows.size))
+        appeal = Appeal(
+            self.behaviour,
+            rows,
+            place,
+            key,
+            columns,
+            pages.batch.position,
+            base,
+            np.ones(rows.size),
+        )
         if self.effects is None:
             return appeal
         top, bottom = self.effects.numerator.take(key), self.effects.denominator.take(key)

@@ -10,8 +10,9 @@ from rankreplay.clicks.model import Appeal, columns_of
 from rankreplay.clicks.pages import LoggedPages
 from rankreplay.replay import Placements
 
-MOST_STRETCH = 10  # One logged impression speaks for this many new ones of its kind, and no more.
+MOST_STRETCH = 25  # One logged impression speaks for this many new ones of its kind, and no more.
 _SCORE_CELLS, _GAP_CELLS = 16, 13
+_THIN_EDGE, _FOREIGN = 0.02, 0.08  # Unsupported shares, between which distrust grows to the full.
 _ALL = slice(None)
 
 
@@ -22,9 +23,11 @@ class Support:
     logged: np.ndarray  # The log's attention per request in each cell.
     unsupported: np.ndarray  # The share of each cell.
     deepest: int
-    suspect_keys: (
-        np.ndarray | None
-    )  # Keys that were never shown, if their scores cannot be trusted.
+    suspect_keys: np.ndarray | None  # Never shown, and with scores that cannot be trusted.
+    suspect_unshown: bool  # The same, of every row that was not shown.
+    # How far the forecast falls back on the baseline's score. Any new ranking has a thin edge
+    # beyond the log, where the model is still the best guess. The interval bounds it all the same.
+    distrust: float = 1.0
 
     @classmethod
     def judge(
@@ -36,12 +39,14 @@ class Support:
         appeal: Appeal,
         shown: Sequence[Placements],
         curve: np.ndarray,
+        suspect_unshown: bool,
     ) -> "Support":
         """`trained_on` is for the training pages' placements, and `shown` is on the sample."""
         logged = _exposure(_cells(trained_on), training, training.placements, curve)
         suspect = not design.scores or _favours_never_shown(design, sample)
         deepest = int(training.position.max(initial=0))
-        blank = cls(logged, np.empty(0), deepest, ~design.was_shown if suspect else None)
+        suspect_keys = ~design.was_shown if suspect else None
+        blank = cls(logged, np.empty(0), deepest, suspect_keys, suspect_unshown)
         return blank.facing(sample, appeal, shown, curve)
 
     def facing(
@@ -54,7 +59,10 @@ class Support:
         )
         with np.errstate(invalid="ignore", divide="ignore"):
             unsupported = np.where(logged > 0, np.maximum(1 - MOST_STRETCH * logged / wanted, 0), 1)
-        return replace(self, unsupported=unsupported)
+        share = wanted @ unsupported / max(wanted.sum(), 1e-300)
+        is_suspect = self.suspect_unshown or self.suspect_keys is not None
+        distrust = 1.0 if is_suspect else float(np.interp(share, (_THIN_EDGE, _FOREIGN), (0, 1)))
+        return replace(self, unsupported=unsupported, distrust=distrust)
 
     def of_rows(self, appeal: Appeal, at: np.ndarray | slice = _ALL) -> np.ndarray:
         """The unsupported share of the appeal's rows, at any logged depth."""
@@ -62,6 +70,8 @@ class Support:
         share = self.unsupported.take(_cells(columns))
         if self.suspect_keys is not None:
             share[self.suspect_keys.take(appeal.key[at])] = 1
+        if self.suspect_unshown:
+            share[appeal.logged_position.take(appeal.rows[at]) == 0] = 1
         return share
 
 

@@ -17,9 +17,7 @@ from rankreplay.clicks.fit import Fit
 from rankreplay.clicks.pages import LoggedPages
 from rankreplay.replay import Placements
 
-_MODEL_CLICKS = (
-    10.0  # The rival starts from the model, which it takes to be worth this many clicks.
-)
+_MODEL_CLICKS = 10.0  # The rival starts from the model, worth this many clicks.
 _RECURRING = 20  # A list that was shown this often is more than one user's luck.
 
 
@@ -43,7 +41,8 @@ class Tempering:
         batch, top = pages.batch, pages.placements.top(depth)
         page_list = factorize(list_hashes(batch, top))[0]
         times_shown = np.bincount(page_list, top.sizes > 0)
-        if not key.size or (times_shown >= _RECURRING).sum() < 3:
+        recurring = times_shown[times_shown >= _RECURRING]
+        if recurring.size < 3 or recurring.sum() < times_shown.sum() / 4:
             return None
         rows = np.flatnonzero(pages.position <= depth)
         of_list = np.repeat(page_list, top.sizes)
@@ -51,15 +50,15 @@ class Tempering:
         slot = slots.add(_slot_hashes(batch, top))
         # Each of a list's positions, with what the list's own pages showed there.
         entry = factorize(combine(frozen(of_list, np.uint64), frozen(slot, np.uint64)))[0]
-        clicks, views, expected = (
+        clicks, views, expected, foreseen = (
             np.bincount(entry, values[rows])
-            for values in (fit.data.clicks, fit.data.views, fit.expected)
+            for values in (fit.data.clicks, fit.data.views, fit.expected, _foreseen(fit))
         )
         example = np.empty(clicks.size, np.intp)
         example[entry] = np.arange(entry.size)
         key, slot, of_list = key[rows[example]], slot[example], of_list[example]
 
-        model = expected * (effects.numerator[key] - clicks) / (effects.denominator[key] - expected)
+        model = foreseen * (effects.numerator[key] - clicks) / (effects.denominator[key] - expected)
         slot_clicks, slot_views = np.bincount(slot, clicks), np.bincount(slot, views)
         chance = model / np.maximum(views, 1e-300)
         rival = views * _rival(slot_clicks[slot] - clicks, slot_views[slot] - views, chance)
@@ -96,6 +95,14 @@ def list_hashes(batch: Batch, placements: Placements) -> np.ndarray:
     """A hash of each page's keys and their positions."""
     cells = cell_hashes(batch.keys.take(batch.key.take(placements.row)), placements.position)
     return np.diff(np.concatenate((np.zeros(1, np.uint64), np.cumsum(cells)))[placements.starts])
+
+
+def _foreseen(fit: Fit) -> np.ndarray:
+    """Each row's expected clicks, without knowing whether there was a click above."""
+    rows = fit.data.rows
+    kept = fit.parameters.behaviour(fit.theta).after_click[rows.position] ** rows.after_click
+    usually = np.bincount(rows.position, kept) / np.maximum(np.bincount(rows.position), 1)
+    return fit.expected / kept * usually[rows.position]
 
 
 def _slot_hashes(batch: Batch, placements: Placements) -> np.ndarray:

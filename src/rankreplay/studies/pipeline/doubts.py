@@ -65,7 +65,7 @@ class Trial:
         other, forecaster = copy(self), self.comparison.forecaster
         other.sides = [self.sides[0], Served(self.server, ranker, self.pages)]
         support = forecaster.support.facing(
-            self.pages, self.appeal, other._shown, self.server.curve
+            self.pages, self.appeal, other._shown, self.server.curve, self.lesson.favours_unshown
         )
         rankers = [side.ranker for side in other.sides]
         other.comparison = Comparison(rankers, replace(forecaster, support=support))

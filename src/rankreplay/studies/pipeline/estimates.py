@@ -85,8 +85,7 @@ def forecast(
 def misfit(new: Totals, old: Totals | None) -> float:
     """The model's error in the lift, as far as the logged clicks show one beyond their noise.
 
-    The doubly robust correction tests the model on rows that move or leave. Rows that enter cannot
-    be tested, and are taken to be as wrong again.
+    The doubly robust correction tests the model on rows that move or leave the page.
     """
     if old is None or not old.total("direct") > 0:
         return 0.0

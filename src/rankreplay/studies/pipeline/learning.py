@@ -14,7 +14,7 @@ from rankreplay.base.workers import in_parallel
 from rankreplay.clicks.curve import extended, movement_identifies, raw_curve
 from rankreplay.clicks.design import favour
 from rankreplay.clicks.history import HistoryRule
-from rankreplay.clicks.leaks import leak_sign
+from rankreplay.clicks.leaks import Hindsight, leak_sign
 from rankreplay.clicks.model import ClickModel
 from rankreplay.clicks.pages import LoggedPages, Reward
 from rankreplay.clicks.parameters import Behaviour
@@ -35,6 +35,7 @@ class Lesson:
     model: ClickModel
     fitted: Fitted | None  # None for the user's own click score.
     leak: str | None = None
+    favours_unshown: bool = False
 
 
 class Learning:
@@ -51,6 +52,8 @@ class Learning:
         if inputs.history is not None and (reward is None or _has(inputs.history, reward.name)):
             self._earlier = survey(inputs.history, signals, seed, reward)
         self.order_check: Check = check_order(inputs, self.replayed.sample)
+        # Where the baseline explains what was shown, the logger knew nothing that we do not.
+        self._logger_known = (self.order_check.value or 0) >= 0.5
 
         progress("Fitting the click model")
         self.teacher, from_history = self._choose_teacher()
@@ -75,7 +78,7 @@ class Learning:
         for score, lesson in self.lessons.items():
             if lesson.fitted:
                 fitted = finished[id(lesson.fitted)]
-                self.lessons[score] = Lesson(fitted.model, fitted, lesson.leak)
+                self.lessons[score] = replace(lesson, model=fitted.model, fitted=fitted)
         self.plain = self.lessons[self.inputs.baseline.score]
         return answers
 
@@ -94,8 +97,7 @@ class Learning:
     def _choose_teacher(self) -> tuple[Teacher, Fitted | None]:
         """The log teaches, with its history as one more signal, unless it has too few clicks."""
         inputs, replayed, earlier = self.inputs, self.replayed, self._earlier
-        # Where the baseline explains what was shown, the logger knew nothing that we do not.
-        terms = [] if (self.order_check.value or 0) >= 0.5 else [favour(replayed.counts)]
+        terms = [] if self._logger_known else [favour(replayed.counts)]
         bid = "bid" if "bid" in inputs.log.roles else None
         teacher = Teacher(replayed, inputs.depth, True, bid, terms)
         if earlier is None:
@@ -167,15 +169,23 @@ class Learning:
         self._settle_curve(
             plain.curve if self.curve_choice.fixed is None else self.curve_choice.fixed
         )
-        lessons = {}
-        for score, names in seen.items():
-            fitted = fits[tuple(names)]
-            leak = None
-            if fitted is not plain:
-                leak = leak_sign(fitted.fit, plain.fit, bool(plain.model.design.scores))
-            trusted = plain if leak else fitted
-            lessons[score] = Lesson(trusted.model, trusted, leak)
-        return lessons
+        lessons = dict(
+            zip(fits, in_parallel(partial(self._vetted, plain), fits.values()), strict=True)
+        )
+        return {score: lessons[tuple(names)] for score, names in seen.items()}
+
+    def _vetted(self, plain: Fitted, fitted: Fitted) -> Lesson:
+        """A score that looks leaked is kept out of the click model."""
+        if fitted is plain:
+            return Lesson(plain.model, plain)
+        hindsight = Hindsight.of(fitted.model.design, fitted.pages)
+        has_baseline = bool(plain.model.design.scores)
+        leak = leak_sign(
+            fitted.fit, plain.fit, has_baseline, hindsight if self._logger_known else None
+        )
+        if leak:
+            return Lesson(plain.model, plain, leak)
+        return Lesson(fitted.model, fitted, None, bool(hindsight and hindsight.favours_unshown))
 
     def _settle_curve(self, learned: np.ndarray) -> None:
         self.curve, self.curve_source = learned, self.curve_choice.source
