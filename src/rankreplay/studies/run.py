@@ -120,7 +120,7 @@ def provenance(inputs: Inputs) -> dict[str, Any]:
 
 
 def _placements(origin: dict[str, Any], inputs: Inputs) -> pl.DataFrame:
-    if _finite(provenance(inputs)) != origin:
+    if finite(provenance(inputs)) != origin:
         raise InputError("The log has changed since this run. Run the scenario again.")
     return placements(inputs)
 
