@@ -45,6 +45,7 @@ SPELLINGS = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "true and false": changed("click", bool),
     "TRUE and FALSE": changed("click", lambda click: str(bool(click)).upper()),
+    "7.0 ids": changed("item", float),
     "1.0 positions": changed("position", lambda position: position and float(position)),
     **{f"{empty} positions": as_csv(ROWS, empty=empty) for empty in ("NULL", "NaN", "\\N", "NA")},
     "junk in an unused column": as_csv([row | {"note": '"a,\n""b"""'} for row in ROWS]),
@@ -149,6 +150,10 @@ def test_digits_that_could_be_a_date_need_a_setting(write):
         whole(path)
     assert whole(path, {"date_format": "%Y%m%d"})[1].numbers["time"][0] == NOON - 45_000
     assert whole(path, {"time_unit": "s"})[1].numbers["time"][0] == 20260131
+    path = write("click,time\n1,46053.5\n")
+    with pytest.raises(InputError, match="a date or a count"):
+        whole(path)
+    assert whole(path, {"time_unit": "spreadsheet"})[1].numbers["time"][0] == NOON - 1800
 
 
 def test_side_tables_are_typed_by_all_of_their_cells(write, small_batches):

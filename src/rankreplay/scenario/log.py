@@ -36,8 +36,8 @@ class FileSettings(Section):
     """The encoding of a text file, such as "cp1252"."""
     date_format: str | None = None
     """How times are written, such as "%d/%m/%Y %H:%M"."""
-    time_unit: Literal["s", "ms", "us", "ns"] | None = None
-    """The unit of times that are numbers. By default their size decides."""
+    time_unit: Literal["s", "ms", "us", "ns", "spreadsheet"] | None = None
+    """The unit of times that are numbers; "spreadsheet" is days. By default their size decides."""
 
     @field_validator("encoding")
     @classmethod

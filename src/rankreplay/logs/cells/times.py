@@ -24,6 +24,7 @@ _CLOCKS = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H%M%S"]
 _DATE_AND_CLOCK = re.compile(r"(?s)(.*?)(?:(,? +|T)(\d\d?:\d\d.*|\d{6}.*))?")
 EITHER_ORDER = r"^\s*(\d\d?)[/-](\d\d?)[/-]\d\d(?:\d\d)?\b"
 _DIGITS_OF_A_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d\d){0,3}$"
+_SPREADSHEET_DAYS = (40_179, 51_136)  # From 2010 to 2040.
 _YEARS_1900_TO_2200 = (-2.21e9, 7.26e9)
 
 
@@ -50,6 +51,8 @@ def as_seconds(
         return _parse(text.cast(pl.String).str.strip_chars(), settings.date_format)
     if cells.dtype != pl.String or as_numbers(cells.drop_nulls().head(50), decimal).count():
         numbers = as_numbers(cells, decimal)
+        if settings.time_unit == "spreadsheet":  # Days, of which 25,569 had passed by 1970.
+            return ((numbers - 25_569) * 86_400).round(3)
         if settings.time_unit:
             return _divided(numbers, _PER_SECOND[settings.time_unit])
         size = numbers.abs().to_numpy()
@@ -68,13 +71,19 @@ def day_comes_first(cells: pl.Series) -> bool | None:
 
 
 def could_be_dates(cells: pl.Series) -> bool:
-    """Whether every cell reads both as a count and as a date, as 20260131 does."""
+    """Whether every cell reads both as a count and as a date, as 20260131 and 46053.5 do."""
     if cells.dtype != pl.String and not cells.dtype.is_numeric():
         return False
-    parts = (cells.head(100), cells)  # The first cells nearly always settle it.
-    digits = (part.cast(pl.Int64, strict=False).drop_nulls().cast(pl.String) for part in parts)
-    # Ten digits, such as 2012010100, are also seconds in 2033; no log holds those.
-    return all(len(part) and part.str.contains(_DIGITS_OF_A_DATE).all() for part in digits)
+    return _look_like_dates(cells.head(100)) and _look_like_dates(cells)  # The first is quick.
+
+
+def _look_like_dates(cells: pl.Series) -> bool:
+    numbers = as_numbers(cells, ",").drop_nulls()
+    digits = numbers.cast(pl.Int64, strict=False).cast(pl.String).str.contains(_DIGITS_OF_A_DATE)
+    return bool(
+        len(numbers)
+        and (digits.all(ignore_nulls=False) or numbers.is_between(*_SPREADSHEET_DAYS).all())
+    )
 
 
 def _divided(numbers: pl.Series, by: float | np.ndarray) -> pl.Series:

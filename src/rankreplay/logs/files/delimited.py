@@ -63,7 +63,7 @@ class DelimitedFile(TextFile):
                 if count < len(self.schema)
                 else f"Put quotes around a cell that holds {self.separator!r}."
             )
-            fault = int(ragged[0]), f"the row has {count} cells, not {len(self.schema)}. {fix}"
+            fault = int(ragged[0]), f"the row has {count} of {len(self.schema)} cells. {fix}"
         elif unclosed:
             fault = starts.size - 1, "a quote never closes. Is the file truncated?"
         return Lines(starts.size, blank, fault)

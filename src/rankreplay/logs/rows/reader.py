@@ -136,6 +136,8 @@ class Reader:
         if dtype != pl.String:
             typed = as_type(cells, pl.Int64() if dtype.is_integer() else dtype, file.decimal)
             return None if typed is None else typed.cast(dtype)
+        if use.kind == "id" and cells.str.ends_with(".0").any():
+            cells = cells.str.replace(r"^(0|-?[1-9]\d*)\.0$", "${1}")
         empty = (cells == _NO_ID[0]) | (cells == _NO_ID[1]) | (cells == _NO_ID[2])
         return cells.set(empty.fill_null(False), None) if empty.any() else cells
 
@@ -144,7 +146,7 @@ class Reader:
         seconds = times.as_seconds(cells, settings, file.decimal, self.day_first.get(cells.name))
         lost = unread(cells, seconds)
         if not (settings.date_format or settings.time_unit) and times.could_be_dates(cells):
-            fix = 'Set date_format, such as "%Y%m%d", or time_unit = "s".'
+            fix = 'Set date_format, such as "%Y%m%d", or time_unit = "s" or "spreadsheet".'
             problems.flag(cells.is_not_null(), subject, cells, "could be a date or a count", fix)
         open_order = not settings.date_format and cells.name not in self.day_first
         if lost is not None and cells.dtype == pl.String and open_order:
