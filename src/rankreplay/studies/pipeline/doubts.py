@@ -65,7 +65,7 @@ class Trial:
         other, forecaster = copy(self), self.comparison.forecaster
         other.sides = [self.sides[0], Served(self.server, ranker, self.pages)]
         support = forecaster.support.facing(
-            self.pages, self.appeal, other._shown, self.server.curve, self.lesson.favours_unshown
+            self.pages, self.appeal, other._shown, self.server.curve
         )
         rankers = [side.ranker for side in other.sides]
         other.comparison = Comparison(rankers, replace(forecaster, support=support))
@@ -121,7 +121,14 @@ class Trial:
             trained_on = columns_of(model.design, training, training.row)[1]
         shown = self._shown
         support = Support.judge(
-            model.design, training, trained_on, self.pages, self.appeal, shown, self.server.curve
+            model.design,
+            training,
+            trained_on,
+            self.pages,
+            self.appeal,
+            shown,
+            self.server.curve,
+            self.lesson.favours_unshown,
         )
         plain = self.learning.plain
         differs = self.lesson.fitted is not None and self.lesson.fitted is not plain.fitted
