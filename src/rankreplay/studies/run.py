@@ -129,9 +129,8 @@ def _replayed(inputs: Inputs) -> tuple[dict[str, Findings], dict[str, Any], list
     """Clicks and revenue, and then each other reward through the same steps."""
     replay = Replay(inputs)
     findings = replay.findings
-    for name, number in inputs.rewards.items():
-        largest = max(inputs.log.map(partial(_largest, number))) or 1.0
-        for policy, other in Replay(inputs, Reward(number, largest)).findings.items():
+    for name, reward in rewards_of(inputs).items():
+        for policy, other in Replay(inputs, reward).findings.items():
             findings[policy].absorb(other, decides=name == inputs.scenario.decision.metric)
     return findings, replay.overview(), replay.notes
 
@@ -177,6 +176,13 @@ def _entry(name: str, findings: Findings, inputs: Inputs) -> dict[str, Any]:
         findings.noise,
         entry.get("matched_load"),
     )
+
+
+def rewards_of(inputs: Inputs) -> dict[str, Reward]:
+    return {
+        name: Reward(number, max(inputs.log.map(partial(_largest, number))) or 1.0)
+        for name, number in inputs.rewards.items()
+    }
 
 
 def _largest(number: str, batch: Batch) -> float:

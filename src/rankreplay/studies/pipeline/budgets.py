@@ -29,18 +29,23 @@ CONDITIONAL = (
 )
 
 
-def spend_budgets(learning: Learning, server: Server, rankers: Sequence[Ranker]) -> list[Ranker]:
-    """The rankers, each with the limits that its budgets come to. Notes go to `learning`."""
+def spend_budgets(
+    learning: Learning, server: Server, rankers: Sequence[Ranker], counts: bool = True
+) -> list[Ranker]:
+    """The rankers, each with the limits that its budgets come to.
+
+    Notes go to `learning`. With `counts`, they say how many budgets each ranker runs through.
+    """
     settled = []
     for ranker in rankers:
         if ranker.budget is not None:
             learning.notes.append(CONDITIONAL)
-            ranker = _settled(learning, server, ranker)
+            ranker = _settled(learning, server, ranker, counts)
         settled.append(ranker)
     return settled
 
 
-def _settled(learning: Learning, server: Server, ranker: Ranker) -> Ranker:
+def _settled(learning: Learning, server: Server, ranker: Ranker, counts: bool) -> Ranker:
     log, model = learning.inputs.log, learning.lessons[ranker.score].model
     ledger = _open_ledger(log, ranker)
     if ledger is None or ranker.budget is None:
@@ -68,7 +73,8 @@ def _settled(learning: Learning, server: Server, ranker: Ranker) -> Ranker:
         note += (
             f" After {passes} passes, stop times are right for all but {wrong:.3%} of the spend."
         )
-    learning.notes.append(note)
+    if counts or wrong > _TOLERANCE:
+        learning.notes.append(note)
     return limited
 
 
