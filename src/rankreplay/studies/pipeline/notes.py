@@ -8,10 +8,10 @@ from rankreplay.studies.pipeline.serving import Server
 
 
 def notes_on(learning: Learning, server: Server, findings: Mapping[str, Findings]) -> list[str]:
-    return [*learning.notes, *_on_the_log(learning, server), *_on_policies(learning, findings)]
+    return [*learning.notes, *notes_on_log(learning, server), *_on_policies(learning, findings)]
 
 
-def _on_the_log(learning: Learning, server: Server) -> Iterator[str]:
+def notes_on_log(learning: Learning, server: Server) -> Iterator[str]:
     inputs, log = learning.inputs, learning.inputs.log
     if any(ranker.auction for ranker in inputs.rankers.values()):
         yield "Bids are held fixed: real bidders may answer a change."
