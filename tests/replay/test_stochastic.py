@@ -55,6 +55,11 @@ def test_chance_of_each_draw(policy):
         np.testing.assert_allclose(found[page], draw_by_draw(policy, score, page), rtol=1e-9)
 
 
+def test_a_cold_softmax_sorts():
+    found = Softmax(1e-6).chances(np.array([0, 40]), -np.arange(40.0), 30)
+    np.testing.assert_allclose(found, np.eye(40, 30), atol=1e-7)
+
+
 def test_a_long_page_fills_every_slot():
     score = np.random.default_rng(0).normal(0, 3, 200)
     for policy in (Softmax(), EpsilonGreedy(0.1)):

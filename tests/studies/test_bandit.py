@@ -5,9 +5,9 @@ from itertools import permutations
 import numpy as np
 import polars as pl
 import pytest
+from places import DATA, needs_data
 
 import rankreplay
-from places import DATA, needs_data
 from rankreplay.base.errors import InputError
 from rankreplay.logs.batches import partition
 

@@ -8,6 +8,8 @@ import numpy as np
 from rankreplay.base.jit import frozen, inline, kernel
 from rankreplay.estimators.totals import BUCKETS, Totals, sum_by_bucket
 
+LEAST_PROPENSITY = 1e-30  # Nothing rarer is ever logged, and its weight's cube would overflow.
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Evidence:

@@ -7,9 +7,8 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from rankreplay.base.errors import InputError
+from rankreplay.estimators.evidence import LEAST_PROPENSITY
 from rankreplay.rewards import Features
-
-LEAST_PROPENSITY = 1e-30
 
 
 def refuse(name: str, values: np.ndarray, bad: np.ndarray, fix: str) -> None:

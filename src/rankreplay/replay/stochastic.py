@@ -127,27 +127,30 @@ def _softmax_slots(starts: np.ndarray, score: np.ndarray, slots: int) -> np.ndar
     widest = 0
     for request in range(starts.size - 1):
         widest = max(widest, starts[request + 1] - starts[request])
-    order, rate, waiting = np.empty(widest + 1, np.int64), np.empty(widest), np.empty(widest)
+    order, level = np.empty(widest + 1, np.int64), np.zeros(widest)
+    waiting, ringing = np.empty(widest), np.empty(widest)
     # The chance that k of the better candidates have rung, and that k of the worse ones have.
     better, worse = np.zeros((widest + 1, slots)), np.empty(slots)
     better[0, 0] = 1.0
     for request in range(starts.size - 1):
         count = _best_first(order, score, starts[request], starts[request + 1])
-        depth, level, whole = min(slots, count), 0.0, 0.0
+        depth, whole = min(slots, count), 0.0
         for i in range(count):
             if i:  # A gap beyond 30 changes no chance by more than 1e-13.
-                level -= min(score[order[i - 1]] - score[order[i]], 30.0, 600 + level)
-            rate[i] = math.exp(level)
-            whole += rate[i]
+                level[i] = level[i - 1] - min(score[order[i - 1]] - score[order[i]], 30.0)
+            chances[order[i], 0] = math.exp(level[i])
+            whole += chances[order[i], 0]
         for i in range(count):
-            chances[order[i], 0] = rate[i] / whole
+            chances[order[i], 0] /= whole
         if depth < 2:
             continue
         step = min(0.4, 0.7 / math.sqrt(depth))
-        time, growth = 3e-5 / whole, math.exp(step)
-        while time * rate[depth - 1] < 25:
+        log_time = math.log(1e-4 / whole)
+        while log_time + level[depth - 1] < 3.2:
             for i in range(count):
-                wait = waiting[i] = math.exp(-rate[i] * time)
+                due = math.exp(min(level[i] + log_time, 5.0))
+                wait = waiting[i] = math.exp(-due)
+                ringing[i] = step * due * wait
                 better[i + 1, 0] = better[i, 0] * wait
                 for k in range(1, depth):
                     better[i + 1, k] = better[i, k] * wait + better[i, k - 1] * (1 - wait)
@@ -159,8 +162,8 @@ def _softmax_slots(starts: np.ndarray, score: np.ndarray, slots: int) -> np.ndar
                     others = 0.0
                     for j in range(k + 1):
                         others += better[i, j] * worse[k - j]
-                    chances[order[i], k] += step * rate[i] * time * wait * others
+                    chances[order[i], k] += ringing[i] * others
                     worse[k] = worse[k] * wait + worse[k - 1] * (1 - wait)
                 worse[0] *= wait
-            time *= growth
+            log_time += step
     return chances

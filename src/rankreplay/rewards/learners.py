@@ -10,7 +10,8 @@ from rankreplay.rewards.features import Encoder, Features
 
 LEARNERS = ("linear", "logistic", "forest", "boosting", "lambdamart")
 
-_TREES = {"learning_rate": 0.1, "num_leaves": 15, "verbose": -1, "deterministic": True}
+# One thread: batches already share out the cores, and results do not depend on the machine.
+_TREES = {"num_leaves": 15, "num_threads": 1, "force_col_wise": True, "verbose": -1}
 
 
 class Boosting:
@@ -34,7 +35,7 @@ class Boosting:
         return self
 
     def predict(self, x: Any) -> np.ndarray:
-        return np.asarray(self.booster.predict(x))
+        return np.asarray(self.booster.predict(x, num_threads=1))
 
 
 class LambdaMart:
@@ -74,7 +75,7 @@ class LambdaMart:
         return self
 
     def predict(self, x: Any) -> np.ndarray:
-        scores = np.asarray(self.booster.predict(x))
+        scores = np.asarray(self.booster.predict(x, num_threads=1))
         return self.scale.predict(scores) if self.calibrated else scores
 
 

@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from rankreplay.base.errors import InputError
 from rankreplay.rewards.features import Encoder, Features
 from rankreplay.rewards.learners import check_learner, fit_quietly
 
 PROPENSITY_LEARNERS = ("logistic", "forest", "boosting")
 
+MOST_ACTIONS = 500
 _CHUNK = 1 << 15
 
 
@@ -29,6 +31,11 @@ class ChoiceModel:
     ) -> None:
         check_learner(learner, PROPENSITY_LEARNERS)
         self._actions, code = np.unique(action, return_inverse=True)
+        if self._actions.size > MOST_ACTIONS:
+            raise InputError(
+                f"The log has over {MOST_ACTIONS} items, too many to estimate each one's chance. "
+                "Log the propensities, or take a coarser column as the item."
+            )
         self._encode = Encoder(context, learner == "logistic", sparse=isinstance(learner, str))
         self._least = 1 / (action.size + 1)  # No sample shows that a chance is smaller.
         self._models: list[Any] = []
@@ -68,7 +75,7 @@ def _classifier(learner: Any, code: np.ndarray) -> Any:
     if learner == "boosting":
         from lightgbm import LGBMClassifier
 
-        return LGBMClassifier(n_estimators=60, num_leaves=7, reg_lambda=20, verbose=-1)
+        return LGBMClassifier(n_estimators=60, num_leaves=7, reg_lambda=20, n_jobs=1, verbose=-1)
     return clone(learner)
 
 
@@ -83,7 +90,7 @@ class RankingModel:
 
         self._encode = Encoder(features, standardise=True, sparse=True)
         x, sizes = self._encode(features), np.diff(starts)
-        shown = np.add.reduceat(slot > 0, starts[:-1])
+        shown = np.maximum.reduceat(slot, starts[:-1])
 
         def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
             score = x @ coefficients

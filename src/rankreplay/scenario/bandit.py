@@ -35,8 +35,9 @@ class OffPolicySettings(Section):
         return self
 
     def anchored(self, folder: Path) -> Self:
-        items = self.items and str(folder / Path(self.items).expanduser())
-        return self.model_copy(update={"items": items})
+        if self.items is None:
+            return self
+        return self.model_copy(update={"items": str(folder / Path(self.items).expanduser())})
 
 
 class PropensitySettings(Section):

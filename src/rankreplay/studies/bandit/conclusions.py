@@ -49,7 +49,12 @@ def add_off_policy(
         )
     if not inputs.log.shown:
         raise InputError("The log shows nothing, so there is nothing to weight by propensities.")
-    asks &= "request" in inputs.log.roles  # Otherwise a score only keeps or drops each row.
+    notes = []
+    if asks and scenario.replays and "request" not in inputs.log.roles:
+        notes.append("[off_policy] and [propensities] do not apply to scores without requests.")
+        asks = False
+        if not judged:
+            return notes
     names = [name for name in everyone if asks or name in (*judged, baseline)]
     curve = None
     if scenario.replays or position_curve["source"] == "given":
@@ -58,12 +63,15 @@ def add_off_policy(
     study = Study(inputs, [name for name in names if name != LOGGED], curve)
     scores = {name: str(ranker.score) for name, ranker in inputs.drawn.items()}
     offline = Offline(scores, curve).run(inputs.log.map, baseline) if scores else {}
-    notes = _on_the_study(study, judged)
+    notes += _on_the_study(study, judged)
     for name in names:
         found = {outcome: _evaluation(study, name, outcome) for outcome in study.outcomes}
         if name in judged:
-            own = offline.get(name) or findings.get(name, Findings()).details.get("offline")
+            # A replay against the logged pages still tells of a leak, and gives offline metrics.
+            replayed = findings.get(name, Findings())
+            own = offline.get(name) or replayed.details.get("offline")
             findings[name] = _findings(study, name, found, own)
+            findings[name].concerns.fatal += replayed.concerns.fatal
         elif asks:
             for outcome, evaluation in found.items():
                 added = set(study.estimators) - (set() if replaced else set(STANDARD))

@@ -10,8 +10,6 @@ from rankreplay.base.errors import InputError
 from rankreplay.base.progress import progress
 from rankreplay.estimators.catalogue import ESTIMATORS, STANDARD, check_names
 from rankreplay.estimators.forecast import Terms
-from rankreplay.estimators.tally import Tally
-from rankreplay.estimators.totals import merged
 from rankreplay.logs import hash_ids
 from rankreplay.replay.stochastic import EpsilonGreedy, Softmax
 from rankreplay.rewards import RewardModel
@@ -21,7 +19,7 @@ from rankreplay.studies.bandit.policies import Drawn, Given, Policy, Replayed, T
 from rankreplay.studies.bandit.setting import Scene, Setting
 from rankreplay.studies.bandit.survey import survey
 from rankreplay.studies.bandit.tables import read_chances, read_items
-from rankreplay.studies.bandit.tallying import LastPass, Outcome, Tallies, logged_chances
+from rankreplay.studies.bandit.tallying import LastPass, Outcome, Tallies, added, logged_chances
 from rankreplay.studies.inputs import Inputs
 from rankreplay.studies.pipeline.segments import MOST_LISTED
 from rankreplay.studies.pipeline.serving import Server
@@ -146,11 +144,8 @@ class Study:
             self.inputs.scenario.off_policy.thresholds,
             {column: list(values) for column, values in self.segments.items()},
         )
-        tallies: Tallies = {}
-        for done, part in enumerate(self.inputs.log.map(work), 1):
-            progress(f"Weighting the log: batch {done}")
-            tallies = merged(tallies, part, Tally.__add__)
-        return tallies
+        progress("Weighting the log")
+        return added(self.inputs.log.map(work))
 
 
 def _number(name: str, scene: Scene) -> np.ndarray:

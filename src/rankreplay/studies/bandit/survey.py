@@ -66,7 +66,7 @@ def survey(
 
 def _survey_batch(
     setting: Setting, rewards: Rewards, logged_by: str | None, share: float, seed: int, batch: Batch
-) -> tuple[KeyedPart, Batch, list[tuple[float, ...]], Counter[str | None]]:
+) -> tuple[KeyedPart, Batch, list[tuple[float, float, int]], Counter[str | None]]:
     scene = Scene(batch, setting)
     code, hashes = factorize(combine(scene.item, scene.position.astype(np.uint64)))
     example = np.empty(hashes.size, np.int64)
@@ -77,7 +77,9 @@ def _survey_batch(
         sums["squares"] = np.bincount(code, propensity**2, hashes.size)
     facts = {"item": scene.item[example], "position": scene.position[example]}
     rates = map(scene.rate_of, rewards.values())
-    spans = [(rate.min(initial=0), rate.max(initial=0), np.count_nonzero(rate)) for rate in rates]
+    spans = [
+        (rate.min(initial=0), rate.max(initial=0), int(np.count_nonzero(rate))) for rate in rates
+    ]
     writers: Counter[str | None] = Counter()
     if logged_by is not None:
         names = as_text(batch.labels[logged_by].gather(batch.starts[:-1]))

@@ -1,6 +1,6 @@
 """The last pass: each policy's weights on a batch, and its tally for each reward."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,9 +8,11 @@ import numpy as np
 from rankreplay.base.batch import Batch
 from rankreplay.base.errors import InputError
 from rankreplay.estimators import Evidence, totals_of
+from rankreplay.estimators.evidence import LEAST_PROPENSITY
 from rankreplay.estimators.forecast import Terms
 from rankreplay.estimators.rankings import independent_pseudo_inverse
 from rankreplay.estimators.tally import Tally, logged_views, tally
+from rankreplay.estimators.totals import merged
 from rankreplay.logs import hash_ids
 from rankreplay.rewards import FittedRewards
 from rankreplay.scenario.schema import LOGGED
@@ -21,7 +23,7 @@ from rankreplay.studies.bandit.setting import Scene, Setting
 Segment = tuple[str, int] | None  # A column and the hash of its value. None is the whole log.
 Tallies = dict[tuple[str, str, Segment], Tally]  # By policy, outcome and segment.
 
-_LEAST_PROPENSITY = 1e-30
+_CHANCES_AT_ONCE = 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,17 @@ class LastPass:
     segments: dict[str, list[int]]  # The hashes of each column's listed values.
 
     def __call__(self, batch: Batch) -> Tallies:
+        """A drawn page has a chance for each candidate and slot, so deep pages go in pieces."""
+        slots = [
+            one.slots for one in (self.logger, *self.policies.values()) if isinstance(one, Drawn)
+        ]
+        pieces = min(batch.rows * max(slots, default=0) // _CHANCES_AT_ONCE + 1, batch.requests)
+        if pieces == 1:
+            return self._tally(batch)
+        parts = np.array_split(np.arange(batch.requests), pieces)
+        return added(self._tally(batch.take(requests)) for requests in parts)
+
+    def _tally(self, batch: Batch) -> Tallies:
         scene = Scene(batch, self.setting)
         logged = logged_chances(self.logger, scene)
         parts = {
@@ -85,9 +98,16 @@ class LastPass:
         return weights
 
 
+def added(parts: Iterable[Tallies]) -> Tallies:
+    tallies: Tallies = {}
+    for part in parts:
+        tallies = merged(tallies, part, Tally.__add__)
+    return tallies
+
+
 def logged_chances(logger: Policy, scene: Scene) -> dict[str, np.ndarray]:
     chances = logger.play(scene).chances
-    impossible = ~(chances["item"] >= _LEAST_PROPENSITY)
+    impossible = ~(chances["item"] >= LEAST_PROPENSITY)
     if impossible.any():
         at = int(impossible.argmax())
         labels = scene.batch.labels

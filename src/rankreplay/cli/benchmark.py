@@ -1,0 +1,62 @@
+"""`rankreplay benchmark`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from rankreplay.base.outputs import check_destination
+from rankreplay.cli import options
+
+
+def _option(metavar: str, what: str) -> Any:
+    return typer.Option(metavar=metavar, help=what)
+
+
+def benchmark(
+    files: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[FILE]...", help="One table, or its parts. Default: digits."),
+    ] = None,
+    label: Annotated[str | None, _option("COLUMN", "The class column's name or number.")] = None,
+    protocol: Annotated[str, _option("NAME", "The logger: coded, text or features.")] = "coded",
+    target: Annotated[str, _option("NAME", "The policy: logistic or boosting.")] = "logistic",
+    epsilon: Annotated[
+        list[float] | None, _option("E", "Repeatable. Default: 0.1, 0.2, 0.4, 0.6 and 0.8.")
+    ] = None,
+    trials: Annotated[int, _option("N", "Logs to draw at each epsilon.")] = 5,
+    rows: Annotated[int | None, _option("N", "Resample each log to this many rows.")] = None,
+    estimated: Annotated[
+        bool, typer.Option("--estimated", help="Estimate propensities, as if none were logged.")
+    ] = False,
+    forest: Annotated[bool, typer.Option(help="Include the two slow forest columns.")] = True,
+    seed: Annotated[int, _option("N", "Seeds the split and the logs.")] = 0,
+    as_json: options.Json = False,
+    html: options.Html = None,
+    plot: Annotated[Path | None, _option("FILE", "Also draw a .png, .svg or .pdf.")] = None,
+) -> None:
+    """Compare off-policy estimators on a classification table, turned into bandit feedback."""
+    from rankreplay.studies import benchmark as study
+    from rankreplay.studies.benchmark import plot as plots
+
+    def work() -> dict[str, Any]:
+        return study.benchmark(
+            study.read_classification(files, label) if files else study.digits(),
+            protocol=protocol,
+            target=target,
+            epsilons=epsilon or study.EPSILONS,
+            trials=trials,
+            rows=rows,
+            estimated=estimated,
+            forest=forest,
+            seed=seed,
+        )
+
+    if plot:
+        plots.check_format(plot)
+        check_destination(plot, files or ())
+    result = options.emit(work, as_json, html, inputs=options.files_at(*files or ()))
+    if plot:
+        plots.plot(result, plot)
+        print(f"Wrote {plot}", file=sys.stderr)
