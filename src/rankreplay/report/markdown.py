@@ -18,7 +18,8 @@ from rankreplay.report.blocks import (
 
 _LONGEST = 60_000  # A GitHub comment holds 65,536 characters.
 _CUT = "The rest does not fit a comment. The HTML report has it all."
-_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#](?![\d.])|(?<=^\d)[.)](?= )")
+_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
+_OPENS_A_BLOCK = re.compile(r"^\d+(?=[.)]( |$))|^(?=[-+=#](?![\d.]))")
 # A forge turns these into mentions, links and emoji even when they are escaped.
 _LIVE = re.compile(r"[@#:](?=[\w/+])|(?<=www)\.")
 
@@ -65,7 +66,8 @@ def _row(cells: Iterable[str]) -> str:
 
 
 def _text(cell: Cell) -> str:
-    return _MARKUP.sub(r"\\\g<0>", escape(_inert(cell).strip(), quote=False))
+    inline = _MARKUP.sub(r"\\\g<0>", escape(_inert(cell).strip(), quote=False))
+    return _OPENS_A_BLOCK.sub(r"\g<0>\\", inline)
 
 
 def _inert(cell: Cell) -> str:

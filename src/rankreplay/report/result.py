@@ -128,7 +128,7 @@ class Result(Mapping[str, Any]):
 def load(path: str | os.PathLike[str]) -> Result:
     """A result from the JSON that `--json` printed or `Result.save` wrote."""
     try:
-        data = json.loads(Path(path).read_bytes())
+        data = json.loads(Path(path).read_bytes(), parse_constant=_refuse)
     except OSError as error:
         raise InputError(f"Cannot read the result {path}: {error.strerror}.") from error
     except (ValueError, RecursionError) as error:
@@ -150,3 +150,7 @@ def load(path: str | os.PathLike[str]) -> Result:
             f"{path} is not a whole result ({error!r}). Save it again with --json."
         ) from error
     return result
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"it holds {constant}")

@@ -8,12 +8,9 @@ from rankreplay.report.charts.canvas import GRID, INK, QUIET, TONES, WASH, Canva
 from rankreplay.report.charts.chart import Chart
 from rankreplay.report.charts.scales import Axis, Scale
 
-_LOOKS = (
-    (TONES["good"], "circle", ""),
-    (TONES["bad"], "square", "6 3"),
-    ("#00795a", "triangle", "2 2"),
-    ("#9b4f80", "diamond", "8 3 2 3"),
-)
+_COLOURS = (TONES["good"], TONES["bad"], "#00795a", "#9b4f80", "#a87400", INK)
+_SHAPES = ("circle", "square", "triangle", "diamond")
+_DASHES = ("", "6 3", "2 2", "8 3 2 3", "10 4")
 _BACKGROUND = (TONES["quiet"], "circle", "3 3")
 _LABEL_ROOM = 150
 Box = tuple[float, float, float, float]
@@ -57,8 +54,8 @@ class Plot(Chart):
 
     def draw(self, canvas: Canvas, top: float) -> float:
         drawn = [series for series in self.series if series.known]
-        colours = cycle(_LOOKS)
-        looks = [_BACKGROUND if series.background else next(colours) for series in drawn]
+        fresh = zip(cycle(_COLOURS), cycle(_SHAPES), cycle(_DASHES))
+        looks = [_BACKGROUND if series.background else next(fresh) for series in drawn]
         top = _legend(canvas, top, drawn, looks)
         canvas.text(0, top + 9, self.y.title)
         top, bottom = top + 22, top + (300 if canvas.width > 500 else 220)
@@ -90,7 +87,7 @@ class Plot(Chart):
             xs, ys = (own + [-value / 4 for value in own] for own in (xs, ys))
         y = Scale(self.y, ys, bottom, top)
         left = max((width_of(self.y.label(tick)) for tick in y.ticks(32)), default=0) + 8
-        return Scale(self.x, xs, left, canvas.width - 14), y
+        return Scale(self.x, xs, left, canvas.width - 24), y
 
     def _frame(self, canvas: Canvas, x: Scale, y: Scale) -> None:
         if self.opposed:

@@ -18,10 +18,9 @@ def offline(run: Run) -> Section:
     scored = {name: entry["offline"] for name, entry in run.policies.items() if entry["offline"]}
     if all(found.get(metric) is None for found in scored.values() for metric in NAMES):
         return Section("", [])
-    header = ["Policy", "AUC", "Change", "RIG", "Change", "Pred. error", "Change, points"]
-    table = Table(
-        [*header, f"Forecast {run.metric}"], [_row(run, *one) for one in scored.items()]
-    ).without_blanks()
+    header = ["AUC", "Change", "RIG", "Change", "Pred. error", "Change, points"]
+    rows = [_row(run, name, found) for name, found in scored.items()]
+    table = Table(["Policy", f"Forecast {run.metric}", *header], rows).without_blanks()
     every: list[Block] = [_every_metric(name, found) for name, found in scored.items()]
     blocks: list[Block] = [
         table,
@@ -33,16 +32,12 @@ def offline(run: Run) -> Section:
 
 
 def _row(run: Run, name: str, found: Json) -> list[Cell]:
-    row: list[Cell] = [name]
+    row: list[Cell] = [name, "baseline" if name == run.baseline else lift_cell(run.forecast(name))]
     for metric in ("auc", "rig"):
         row += [numbers.metric(found.get(metric)), _change(found, metric)]
-    forecast = "baseline" if name == run.baseline else lift_cell(run.forecast(name))
     shift = dig(found, "intervals", "prediction_error", "change")
-    error = [
-        numbers.lift(found.get("prediction_error")),
-        "" if shift is None else numbers.points(shift, ""),
-    ]
-    return [*row, *error, forecast]
+    row.append(numbers.lift(found.get("prediction_error")))
+    return [*row, "" if shift is None else numbers.points(shift, unit="")]
 
 
 def _change(found: Json, metric: str) -> Text:

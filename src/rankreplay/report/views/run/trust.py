@@ -7,9 +7,16 @@ from rankreplay.report.views.common import Json, dig
 from rankreplay.report.views.run.reading import Run
 
 _BRANCHES = {
-    "same_position": "History: same slot",
-    "other_position": "History: other slot",
-    "unseen": "History: unseen",
+    "same_position": "Seen in this slot",
+    "other_position": "Seen elsewhere",
+    "unseen": "Never seen",
+}
+_WEIGHTS: dict[str, tuple[str, numbers.Format]] = {
+    "effective_sample_size": ("Effective sample size", numbers.count),
+    "mean_weight": ("Mean weight", numbers.amount),
+    "largest_weight": ("Largest weight", numbers.amount),
+    "top_row_share": ("From the top row", numbers.share),
+    "top_ten_share": ("From the top 10", numbers.share),
 }
 
 
@@ -18,9 +25,12 @@ def trust(run: Run) -> Section:
         _check(check) for check in run.result.get("checks") or [] if check["value"] is not None
     ]
     facts += _curve_facts(run)
+    support = _support(run)
     blocks: list[Block] = [
         Bullets(facts),
-        _support(run),
+        support,
+        _support_key(support),
+        _weights(run),
         _curve_chart(run),
         _support_chart(run),
         OnPage([_under_other_curves(run)]),
@@ -36,9 +46,16 @@ def _check(check: Json) -> Text:
     return Text(f"Check FAILED. {check['detail']}", "bad")
 
 
-def _curve_facts(run: Run) -> list[Text]:
+def _curve(run: Run) -> Json:
+    """The position curve, unless there is one slot, or nothing was replayed that could use it."""
     curve = run.result.get("curve") or {}
-    if len(curve.get("values") or []) < 2:
+    replayed = any(dig(entry, "page", "history_branches") for entry in run.policies.values())
+    matters = len(curve.get("values") or []) > 1 and (replayed or curve["source"] != "assumed")
+    return curve if matters else {}
+
+
+def _curve_facts(run: Run) -> list[Text]:
+    if not (curve := _curve(run)):
         return []
     source, detail = curve["source"], curve.get("detail")
     said = f"The position curve is {source}{f' ({detail})' if detail else ''}"
@@ -55,14 +72,13 @@ def _curve_chart(run: Run) -> Plot:
     def line(name: str, values: list[float], **more: bool) -> Series:
         return Series(name, [Point(k, value) for k, value in enumerate(values, 1)], True, **more)
 
-    curve = run.result.get("curve") or {}
     others = _plausible_curves(run)
     series = [
         line("" if index else "plausible range", values, marks=False, background=True)
         for index, values in enumerate(others[:1] + others[-1:])
     ]
-    if len(values := curve.get("values") or []) > 1:
-        series.append(line(curve["source"], values, marks=len(values) <= 30))
+    if curve := _curve(run):
+        series.append(line(curve["source"], curve["values"], marks=len(curve["values"]) <= 30))
     attention = Axis("Attention, relative to the top", includes=(0,))
     return Plot("The position curve", Axis("Position", whole=True), attention, series, half=True)
 
@@ -87,13 +103,12 @@ def _support_chart(run: Run) -> RowChart:
     rows = [Row(n, e.get("unsupported_share"), tone="quiet") for n, e in run.candidates.items()]
     return RowChart(
         "Unsupported placements",
-        rows,
+        rows if any(row.value for row in rows) else [],
         Axis(percent=True, includes=(0, 0.1)),
         numbers.share,
         bars=True,
         half=True,
-        note="The share of attention that goes to placements unlike any that the log showed. "
-        "The forecast bounds these, and does not take the model's word for them.",
+        note="The forecast bounds these, and does not take the model's word for them.",
     )
 
 
@@ -111,3 +126,21 @@ def _support(run: Run) -> Table:
         for name, entry in run.candidates.items()
     ]
     return Table(["Candidate", "Unsupported", *_BRANCHES.values()], rows).without_blanks()
+
+
+def _support_key(table: Table) -> Text:
+    said = "Unsupported is the share of attention on placements unlike any that the log showed."
+    if len(table.header) > 2:
+        said += " The rest splits the history rule's clicks by where each item was seen before."
+    return Text(said if table.rows else "", "quiet")
+
+
+def _weights(run: Run) -> Table:
+    rows, source = [], None
+    for name, entry in run.policies.items():
+        outcomes = dig(entry, "off_policy", "outcomes") or {}
+        if found := dig(outcomes.get(run.metric) or outcomes.get("clicks"), "diagnostics"):
+            rows.append([name, *(write(found.get(key)) for key, (_, write) in _WEIGHTS.items())])
+            source = entry["off_policy"]["propensities"]
+    caption = f"Importance weights, from {source} propensities. On a sound log they average 1."
+    return Table(["Policy", *(label for label, _ in _WEIGHTS.values())], rows, caption=caption)

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from rankreplay.report import numbers
-from rankreplay.report.blocks import Block, Figure, Section, Table, Text, Verdict
+from rankreplay.report.blocks import Block, Figure, Section, Table, Text, Tone, Verdict
 from rankreplay.report.charts import RowChart
 from rankreplay.report.views.common import (
     VERDICT_TONES,
@@ -16,7 +16,11 @@ from rankreplay.report.views.common import (
 )
 from rankreplay.report.views.run.reading import Run
 
-_GUARDRAILS = {"holds": "holds", "fails": "fails", "unsure": "may not hold"}
+_GUARDRAILS: dict[str, tuple[str, Tone]] = {
+    "holds": ("holds", "quiet"),
+    "fails": ("fails", "bad"),
+    "unsure": ("may not hold", "plain"),
+}
 
 
 def headline(run: Run) -> str:
@@ -43,10 +47,11 @@ def verdicts(run: Run) -> Section:
 def _verdict(run: Run, name: str, entry: Json) -> Verdict:
     remarks = [Text(entry["disagreement"], "warn")] if entry.get("disagreement") else []
     if entry.get("to_settle"):
-        remarks.append(Text(f"To settle it: {entry['to_settle']}"))
+        remarks.append(Text(f"Next: {entry['to_settle']}"))
     for rail in entry.get("guardrails") or []:
         floor = f"{rail['outcome']} (no worse than {numbers.lift(rail['least'])})"
-        remarks.append(Text(f"The guardrail on {floor} {_GUARDRAILS[rail['status']]}.", "quiet"))
+        status, tone = _GUARDRAILS[rail["status"]]
+        remarks.append(Text(f"The guardrail on {floor} {status}.", tone))
     figures = []
     for outcome in run.outcomes:
         found = run.forecast(name, outcome)
@@ -56,7 +61,7 @@ def _verdict(run: Run, name: str, entry: Json) -> Verdict:
         if found.get("lift") is not None:
             figures.append(Figure(capital(outcome), numbers.lift(found["lift"]), notes))
     if size := entry.get("ab_requests_per_arm"):
-        figures.append(Figure("A/B test size", numbers.count(size), ["requests per arm"]))
+        figures.append(Figure("A/B test size", numbers.rough_count(size), ["requests per arm"]))
     verdict = entry["verdict"]
     return Verdict(name, verdict, VERDICT_TONES[verdict], entry["reason"], remarks, figures)
 
