@@ -91,7 +91,7 @@ def in_a_new_process(*arguments: object) -> str:
 
 
 def main(folder: str, *cases: str) -> None:
-    Path(folder).mkdir(exist_ok=True)
+    Path(folder).mkdir(parents=True, exist_ok=True)
     for case in cases or CASES:
         pattern, files, *shape = CASES[case]
         path = Path(folder) / pattern

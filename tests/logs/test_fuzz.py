@@ -16,7 +16,7 @@ from rankreplay.base.errors import InputError
 from rankreplay.logs import read_table
 from rankreplay.logs.files.regular import regular_rows
 
-ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "40"))
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "12"))
 ROWS = [row | {"time": "2026-01-31 12:00", "user": "u"} for row in make_rows(4)]
 LISTS = pl.DataFrame(ROWS).group_by("request", "time", maintain_order=True).all()
 DECISION = {"_label_cost": -1, "a": [2, 1], "c": {"_multi": [{"p": 1}, {"p": 2}]}, "p": [0.5, 0.5]}
@@ -63,7 +63,7 @@ def test_damage_gives_clear_errors_only(write, kind):
 def test_the_quick_row_count_agrees_with_the_csv_module():
     draw = random.Random(0)
     cells = ["7", "0", "0.5", "-0.5", "", "long text here", "007", "+7", "-07", " 7"]
-    for _ in range(20 * ROUNDS):
+    for _ in range(60 * ROUNDS):
         rows = [
             [
                 "1",

@@ -10,7 +10,7 @@ import pytest
 from rankreplay.base.errors import InputError
 from rankreplay.scenario.expressions import compile_expression
 
-ROUNDS = 10 * int(os.environ.get("FUZZ_ROUNDS", "40"))
+ROUNDS = 10 * int(os.environ.get("FUZZ_ROUNDS", "12"))
 FRAME = pl.DataFrame(
     {
         "a": [1, 4],

@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -119,6 +120,7 @@ class File:
         return {"file": self.name, "bytes": size, "hash": digest.hexdigest()}
 
 
+@cache
 def plain_name(name: str) -> str:
     return re.sub(r"[\s_]+", "_", name.strip().casefold())
 

@@ -68,9 +68,13 @@ def _loads(written: bytes, place: str) -> Any:
 
 
 def schema_of(rows: list[dict[str, Any]]) -> dict[str, pl.DataType]:
-    schema: dict[str, pl.DataType] = {name: pl.String() for row in rows for name in row}
+    names = {name: None for row in rows for name in row}
     lists = {name for row in rows for name, value in row.items() if isinstance(value, list)}
-    return schema | dict.fromkeys(lists, pl.List(pl.String))
+    return {
+        name: pl.List(pl.String) if name in lists else pl.String()
+        for name in names
+        if name.isprintable()
+    }
 
 
 def as_frame(rows: list[dict[str, Any]], schema: dict[str, pl.DataType]) -> pl.DataFrame:
