@@ -51,8 +51,9 @@ def _change(found: Json, metric: str) -> Text:
 def _agreement(run: Run) -> Text:
     if at_odds := [name for name, entry in run.candidates.items() if entry.get("disagreement")]:
         return Text(f"Offline metrics and the replay disagree on {', '.join(at_odds)}.", "warn")
-    compared = any(_change(entry["offline"], "auc").text for entry in run.candidates.values())
-    return Text("Offline metrics do not contradict the replay." if compared else "")
+    ends = (dig(e, "offline", "intervals", "auc", "change_low") for e in run.candidates.values())
+    compared = any(end is not None for end in ends)
+    return Text("Offline metrics do not clearly contradict the replay." if compared else "")
 
 
 def _auc_against_forecast(run: Run) -> Plot:

@@ -55,7 +55,7 @@ def _verdict(run: Run, name: str, entry: Json) -> Verdict:
     figures = []
     for outcome in run.outcomes:
         found = run.forecast(name, outcome)
-        notes = [numbers.lift_span(found)]
+        notes = [numbers.lift_span(found).replace(numbers.MISSING, "no interval")]
         if (truth := dig(entry, "truth", outcome)) is not None:
             notes.append(f"truth {numbers.lift(truth)}")
         if found.get("lift") is not None:
