@@ -5,9 +5,18 @@ import sys
 import typer
 
 from rankreplay.base.errors import InputError
+from rankreplay.cli.backtest import backtest
+from rankreplay.cli.benchmark import benchmark
+from rankreplay.cli.init import init
 from rankreplay.cli.metrics import metrics
 from rankreplay.cli.report import report
 from rankreplay.cli.run import run
+from rankreplay.cli.scenarios import scenarios
+from rankreplay.cli.schema import schema
+from rankreplay.cli.simulate import demo, simulate
+from rankreplay.cli.study import study
+from rankreplay.cli.sweep import sweep
+from rankreplay.cli.tune import tune
 
 app = typer.Typer(
     help="Will the new ranking or auction model win its A/B test? Replay the log and see.",
@@ -16,14 +25,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(demo)
+app.command()(init)
 app.command()(run)
+app.command()(sweep)
+app.command()(tune)
+app.command()(study)
+app.command()(scenarios)
 app.command()(metrics)
+app.command()(backtest)
+app.command()(simulate)
+app.command()(schema)
+app.command()(benchmark)
 app.command()(report)
-
-
-@app.callback()
-def _options() -> None:
-    pass
 
 
 def main() -> None:

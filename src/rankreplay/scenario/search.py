@@ -13,7 +13,15 @@ MOST_POINTS = 2_000
 MOST_SCORES = 50  # Each takes a column of the log and a click model of its own.
 AUCTION_KEYS = ("reserve", "squash", "min_price", "mainline_reserve")
 OPERATING_KEYS = (*AUCTION_KEYS, "slots")
-_POINT_KEYS = ("policy", "outcomes", "ad_load", "ad_load_lift", "unsupported_share", "frontier")
+_POINT_KEYS = (
+    "policy",
+    "terms",
+    "outcomes",
+    "ad_load",
+    "ad_load_lift",
+    "unsupported_share",
+    "frontier",
+)
 
 LIGHTGBM_KEYS = (
     "num_leaves", "max_depth", "learning_rate", "min_data_in_leaf", "min_sum_hessian_in_leaf",

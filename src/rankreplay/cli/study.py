@@ -1,0 +1,39 @@
+"""`rankreplay study`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from rankreplay.cli import options
+
+
+def study(
+    scenario: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[SCENARIO]", help="A scenario with [tune] features. Default: the library's."
+        ),
+    ] = None,
+    seeds: Annotated[
+        int, typer.Option(min=1, help="Repeat on this many marketplaces, or splits of a log.")
+    ] = 1,
+    log: options.LogPath = None,
+    as_json: options.Json = False,
+    html: options.Html = None,
+    markdown: options.Markdown = None,
+    cluster: options.Cluster = None,
+    allow_pickle: options.AllowPickle = False,
+) -> None:
+    """Tune one click model on AUC and one on the forecast, and compare them."""
+    from rankreplay.scenario.library import find
+
+    path = scenario or find("study")
+
+    def work() -> Mapping[str, Any]:
+        from rankreplay.studies.contest import study
+
+        return study(path, log, seeds=seeds, cluster=cluster, allow_pickle=allow_pickle)
+
+    options.emit(work, as_json, html, markdown, options.scenario_inputs(path, log))

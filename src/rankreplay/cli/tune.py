@@ -1,0 +1,39 @@
+"""`rankreplay tune`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from rankreplay.base.errors import InputError
+from rankreplay.cli import options
+
+
+def tune(
+    scenario: options.ScenarioFile,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Where to write the winner, as a scenario. Default: NAME.tuned.toml, here.",
+        ),
+    ] = None,
+    log: options.LogPath = None,
+    as_json: options.Json = False,
+    html: options.Html = None,
+    markdown: options.Markdown = None,
+    cluster: options.Cluster = None,
+    allow_pickle: options.AllowPickle = False,
+) -> None:
+    """Search operating points, blend weights or LightGBM settings."""
+    out = out or Path(f"{scenario.stem}.tuned.toml")
+    if any(report and report.resolve() == out.resolve() for report in (html, markdown)):
+        raise InputError(f"The winner and the report both go to {out}. Give each its own file.")
+
+    def work() -> Mapping[str, Any]:
+        from rankreplay.studies.tune.study import tune
+
+        return tune(scenario, log, out=out, cluster=cluster, allow_pickle=allow_pickle)
+
+    options.emit(work, as_json, html, markdown, options.scenario_inputs(scenario, log))

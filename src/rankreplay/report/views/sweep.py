@@ -1,0 +1,92 @@
+"""A sweep: the frontier, each policy on equal terms with the baseline, and every point."""
+
+from collections.abc import Sequence
+
+from rankreplay.report import numbers
+from rankreplay.report.blocks import Block, Cell, OnPage, Report, Section, Table, Text
+from rankreplay.report.charts import Axis, Plot, Point, Series
+from rankreplay.report.views import common
+from rankreplay.report.views.common import Json
+
+_MOST_LISTED = 20
+_TERMS = {"equal_load": "equal ad load", "equal_revenue": "equal revenue"}
+
+
+def view(result: Json) -> Report:
+    points, swept, axes = result["points"], result["swept"], result["frontier_outcomes"]
+    few = len(points) <= _MOST_LISTED
+    listed = points if few else _spread([p for p in points if p["frontier"]], axes[0])
+    caption = f"Lifts over {result['baseline']}, with 95% intervals. " + (
+        "A star marks the frontier: no other point is better in " + " and in ".join(axes) + "."
+        if few
+        else f"These {len(listed)} lie on the frontier; --json and --html give every point."
+    )
+    blocks: list[Block] = [_plot(points, axes), _table(listed, swept, caption)]
+    blocks += [] if few else [OnPage([_table(points, swept, "")], "Every point", folded=True)]
+    matched = result["matched"]
+    varied = [key for key in swept if key not in result["baseline_point"]]
+    varied += ["reserve", "squash"]
+    how = (
+        "The reserve is moved to match the baseline's ad load, and the squash to match its revenue."
+    )
+    return Report(
+        "Operating points",
+        f"{numbers.counted(len(points), 'point')}, on {numbers.counted(result['requests'], 'request')}.",
+        [
+            Section("Which points are best?", blocks),
+            Section("Is the policy better on equal terms?", [_table(matched, varied, how)]),
+            common.notes(result["notes"]),
+            common.repeating(result),
+        ],
+    )
+
+
+def setting(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else "n/a" if value is None else str(value)
+
+
+def _table(points: Sequence[Json], keys: Sequence[str], caption: str) -> Table:
+    outcomes = list(dict.fromkeys(name for point in points for name in point["outcomes"]))
+    several = len({point["policy"] for point in points}) > 1
+    header = ["Point", *(title for name in outcomes for title in (common.capital(name), "95%"))]
+    doubted = any(point["unsupported_share"] >= 0.01 for point in points)
+    rows = []
+    for point in points:
+        label = ", ".join(f"{key} {setting(point.get(key))}" for key in keys if key in point)
+        if "terms" in point:
+            label = f"{point['policy']} at {_TERMS[point['terms']]}: {label}"
+        elif several or not label:
+            label = f"{point['policy']} {label}"
+        row: list[Cell] = [Text(label + " *" * point.get("frontier", False))]
+        for name in outcomes:
+            row += common.lift_cells(common.dig(point, "outcomes", name, "forecast") or {})
+        row.append(numbers.lift(point["ad_load_lift"]))
+        rows.append(row + [numbers.share(point["unsupported_share"])] * doubted)
+    return Table([*header, "Load", *["Unsupported"] * doubted], rows, caption=caption)
+
+
+def _plot(points: Sequence[Json], axes: Sequence[str]) -> Plot:
+    def place(point: Json) -> Point:
+        y = common.dig(point, "outcomes", axes[0], "forecast") or {}
+        x = common.dig(point, "outcomes", axes[1], "forecast", "lift") if axes[1:] else None
+        ends = (y.get("lift_low"), y.get("lift_high")) if point["frontier"] else (None, None)
+        return Point(x if axes[1:] else point["ad_load_lift"], y.get("lift"), *ends)
+
+    series = [Series("Behind", [place(p) for p in points if not p["frontier"]], background=True)]
+    for policy in dict.fromkeys(point["policy"] for point in points):
+        own = [place(p) for p in points if p["frontier"] and p["policy"] == policy]
+        series.append(Series(policy, sorted(own, key=lambda at: at.x or 0), line=True))
+    series.append(Series("", [Point(0, 0, label="baseline")]))
+    x, y = (f"Lift in {name}" for name in ([*axes, "load"][1], axes[0]))
+    x_axis, y_axis = (Axis(title, percent=True, signed=True) for title in (x, y))
+    return Plot("The frontier", x_axis, y_axis, series)
+
+
+def _spread(points: list[Json], outcome: str) -> list[Json]:
+    """In order of the outcome, and evenly thinned if there are many."""
+    points = sorted(
+        points, key=lambda p: -(common.dig(p, "outcomes", outcome, "forecast", "value") or 0)
+    )
+    if len(points) <= _MOST_LISTED:
+        return points
+    return [points[k * (len(points) - 1) // (_MOST_LISTED - 1)] for k in range(_MOST_LISTED)]

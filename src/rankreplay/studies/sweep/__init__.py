@@ -1,0 +1,1 @@
+"""Forecasts for many operating points at once, from one reading of the log."""

@@ -1,0 +1,84 @@
+"""The winner as a scenario of its own, and as files."""
+
+import glob
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from rankreplay.base.errors import InputError
+from rankreplay.base.outputs import check_destination, write_text
+from rankreplay.scenario.schema import Policy, Scenario
+
+PATH_KEYS = ("path", "model", "scores", "table", "items")
+_HEADER = """\
+# The winner of `rankreplay tune`, against the baseline.
+# `holdout` keeps a run to the users that the search never saw. On a fresh log, remove it.
+
+"""
+
+
+def with_winners(scenario: Scenario, winners: Mapping[str, Policy], holdout: float) -> Scenario:
+    """The baseline and the winners, on the part of the log that the search did not see."""
+    policies = {name: p for name, p in scenario.policies.items() if name == scenario.baseline}
+    tune = scenario.tune
+    assert tune is not None
+    decision = scenario.decision
+    if not (tune.is_offline or decision.model_fields_set):
+        decision = type(decision)(metric=tune.objective, guardrails=tune.constraints)
+    changes = {"policies": policies | dict(winners), "decision": decision, "holdout": holdout}
+    return scenario.model_copy(update=changes | {"tune": None, "sweep": None})
+
+
+def destinations(scenario: Scenario, out: Path, inputs: Iterable[str | Path]) -> list[Path]:
+    """The scenario's file, and the model's if there is one. Refuses them before the search."""
+    assert scenario.tune is not None
+    paths = [out, *[out.with_name(f"{out.stem}.model.txt")] * bool(scenario.tune.features)]
+    inputs = list(inputs)
+    for path in paths:
+        check_destination(path, inputs)
+    return paths
+
+
+def write_winner(scenario: Scenario, name: str, paths: list[Path]) -> None:
+    """Paths in the file are made to start at its own folder."""
+    out, policies = paths[0], dict(scenario.policies)
+    if paths[1:]:
+        write_text(paths[1], policies[name].model.model_to_string())
+        policies[name] = policies[name].model_copy(update={"model": str(paths[1])})
+    table = scenario.model_copy(update={"policies": policies}).model_dump(
+        exclude_unset=True, exclude_none=True
+    )
+    try:
+        text = tomli_w.dumps(_relative(table, out.parent))
+    except TypeError as error:
+        raise InputError(
+            f"Cannot write {out}: the scenario holds a Python object. Save that model to a file."
+        ) from error
+    write_text(out, _HEADER + text)
+
+
+def _relative(table: Mapping[str, Any], folder: Path, section: str = "") -> dict[str, Any]:
+    def moved(path: Any) -> Any:
+        if isinstance(path, list):
+            return [moved(one) for one in path]
+        if not isinstance(path, str | Path) or "://" in str(path):
+            return path
+        if glob.escape(str(path)) != str(path):  # A pattern's folders may be escaped.
+            return os.path.abspath(path)  # noqa: PTH100
+        return Path(os.path.relpath(Path(path).resolve(), folder.resolve())).as_posix()
+
+    def is_path(key: str) -> bool:
+        named = section not in ("rewards", "columns", "hold") and key in PATH_KEYS
+        return named and (section, key) != ("off_policy", "model")
+
+    return {
+        key: _relative(value, folder, key)
+        if isinstance(value, Mapping)
+        else moved(value)
+        if is_path(key)
+        else value
+        for key, value in table.items()
+    }
