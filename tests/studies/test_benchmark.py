@@ -41,7 +41,9 @@ def test_the_command_prints_json_and_tables_and_draws(table, tmp_path):
     found = json.loads(CliRunner().invoke(app, [*quick, *more, "--json"]).stdout)
     assert (found["propensities"], found["logged_rows"]) == ("estimated", 1000)
     assert found["geometric_mean_rmse"]["forecast"] < 0.05
-    printed = CliRunner().invoke(app, [*quick, "--plot", str(tmp_path / "plot.svg")]).stdout
+    files = ["--plot", str(tmp_path / "plot.svg"), "--html", str(tmp_path / "page.html")]
+    printed = CliRunner().invoke(app, [*quick, *files]).stdout
+    assert (tmp_path / "page.html").read_text("utf-8").count("<figure") == 4
     assert "dr_linear" in printed
     assert "<svg" in (tmp_path / "plot.svg").read_text()
 

@@ -34,11 +34,13 @@ def benchmark(
     seed: Annotated[int, _option("N", "Seeds the split and the logs.")] = 0,
     as_json: options.Json = False,
     html: options.Html = None,
-    plot: Annotated[Path | None, _option("FILE", "Also draw a .png, .svg or .pdf.")] = None,
+    markdown: options.Markdown = None,
+    plot: Annotated[Path | None, _option("FILE", "Also draw RMSE against epsilon, as SVG.")] = None,
 ) -> None:
     """Compare off-policy estimators on a classification table, turned into bandit feedback."""
+    from rankreplay.report.charts.chart import check_ending
+    from rankreplay.report.views.benchmark import rmse_chart
     from rankreplay.studies import benchmark as study
-    from rankreplay.studies.benchmark import plot as plots
 
     def work() -> dict[str, Any]:
         return study.benchmark(
@@ -54,9 +56,9 @@ def benchmark(
         )
 
     if plot:
-        plots.check_format(plot)
+        check_ending(plot)
         check_destination(plot, files or ())
-    result = options.emit(work, as_json, html, inputs=options.files_at(*files or ()))
+    result = options.emit(work, as_json, html, markdown, options.files_at(*files or ()))
     if plot:
-        plots.plot(result, plot)
+        rmse_chart(result).save(plot)
         print(f"Wrote {plot}", file=sys.stderr)

@@ -35,8 +35,7 @@ class Chart(ABC):
         return canvas.svg(self.draw(canvas, 28 if titled else 0), self.title)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        if Path(path).suffix.lower() != ".svg":
-            raise InputError(f"A chart is saved as SVG. Give {path} the ending .svg.")
+        check_ending(Path(path))
         write_text(Path(path), self.svg())
 
     def _repr_svg_(self) -> str:
@@ -44,3 +43,8 @@ class Chart(ABC):
 
     def __repr__(self) -> str:
         return f"<Chart {self.title!r}>"
+
+
+def check_ending(path: Path) -> None:
+    if path.suffix.lower() != ".svg":
+        raise InputError(f"A chart is saved as SVG. Give {path} the ending .svg.")

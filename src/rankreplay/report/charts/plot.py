@@ -3,17 +3,27 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle, product
+from typing import NamedTuple
 
 from rankreplay.report.charts.canvas import GRID, INK, QUIET, TONES, WASH, Canvas, fitted, width_of
 from rankreplay.report.charts.chart import Chart
 from rankreplay.report.charts.scales import Axis, Scale
 
-_COLOURS = (TONES["good"], TONES["bad"], "#00795a", "#9b4f80", "#a87400", INK)
+_COLOURS = (TONES["good"], TONES["bad"], "#00795a", "#9b4f80", "#a87400")
 _SHAPES = ("circle", "square", "triangle", "diamond")
-_DASHES = ("", "6 3", "2 2", "8 3 2 3", "10 4")
-_BACKGROUND = (TONES["quiet"], "circle", "3 3")
+_DASHES = ("", "6 3", "2 2")
 _LABEL_ROOM = 150
 Box = tuple[float, float, float, float]
+
+
+class _Look(NamedTuple):
+    colour: str
+    shape: str
+    dash: str
+    width: float = 1.5
+
+
+_BACKGROUND, _STRONG = _Look(TONES["quiet"], "circle", "3 3"), _Look(INK, "diamond", "", 3)
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,7 @@ class Series:
     line: bool = False
     marks: bool = True
     background: bool = False  # Grey and hollow: there to be compared with.
+    strong: bool = False  # Black and heavy: the one to look at.
 
     @property
     def known(self) -> list[tuple[float, float, Point]]:
@@ -54,16 +65,18 @@ class Plot(Chart):
 
     def draw(self, canvas: Canvas, top: float) -> float:
         drawn = [series for series in self.series if series.known]
-        fresh = zip(cycle(_COLOURS), cycle(_SHAPES), cycle(_DASHES))
-        looks = [_BACKGROUND if series.background else next(fresh) for series in drawn]
+        fresh = map(_Look, cycle(_COLOURS), cycle(_SHAPES), cycle(_DASHES))
+        looks = [
+            _BACKGROUND if s.background else _STRONG if s.strong else next(fresh) for s in drawn
+        ]
         top = _legend(canvas, top, drawn, looks)
         canvas.text(0, top + 9, self.y.title)
         top, bottom = top + 22, top + (300 if canvas.width > 500 else 220)
         x, y = self._scales(canvas, drawn, top, bottom)
         self._frame(canvas, x, y)
-        for series, (colour, shape, dash) in zip(drawn, looks, strict=True):
+        for series, (colour, shape, dash, width) in zip(drawn, looks, strict=True):
             if series.line:
-                canvas.line([(x(a), y(b)) for a, b, _ in series.known], colour, 1.5, dash)
+                canvas.line([(x(a), y(b)) for a, b, _ in series.known], colour, width, dash)
             for a, b, point in series.known:
                 if point.low is not None and point.high is not None:
                     canvas.line([(x(a), y(point.low)), (x(a), y(point.high))], colour)
@@ -108,18 +121,16 @@ class Plot(Chart):
         )
 
 
-def _legend(
-    canvas: Canvas, top: float, drawn: Sequence[Series], looks: Sequence[tuple[str, str, str]]
-) -> float:
+def _legend(canvas: Canvas, top: float, drawn: Sequence[Series], looks: Sequence[_Look]) -> float:
     left, bottom = 0.0, top
-    for series, (colour, shape, dash) in zip(drawn, looks, strict=True):
+    for series, (colour, shape, dash, width) in zip(drawn, looks, strict=True):
         if not series.name:
             continue
         name = fitted(series.name, canvas.width - 40)
         if bottom == top or left + width_of(name) + 26 > canvas.width:
             left, bottom = 0, bottom + 18
         if series.line:
-            canvas.line([(left, bottom - 9), (left + 22, bottom - 9)], colour, 1.5, dash)
+            canvas.line([(left, bottom - 9), (left + 22, bottom - 9)], colour, width, dash)
         if series.marks:
             canvas.mark(left + 11, bottom - 9, shape, colour, series.background)
         canvas.text(left + 26, bottom - 9, name, colour=INK)

@@ -3,7 +3,8 @@
 from collections import Counter
 
 from rankreplay.report import numbers
-from rankreplay.report.blocks import Report, Section, Table, Text
+from rankreplay.report.blocks import Block, Report, Section, Table, Text
+from rankreplay.report.charts import Axis, Plot, Point, Row, RowChart, Series
 from rankreplay.report.views.common import Json, notes
 
 
@@ -11,7 +12,7 @@ def view(result: Json) -> Report:
     subtitle = (
         f"{result['table']}: {numbers.count(result['logged_rows'])} logged rows of "
         f"{result['classes']} classes, the {result['protocol']} protocol, {result['propensities']} "
-        f"propensities, {result['trials']} trials. The {result['target']} target's true value is "
+        f"propensities, {result['trials']} trials, seed {result['seed']}. The {result['target']} target's true value is "
         f"{numbers.amount(result['truth'])}."
     )
     chosen = sum((Counter(one["forecast_chose"]) for one in result["results"]), Counter[str]())
@@ -22,14 +23,25 @@ def view(result: Json) -> Report:
         [*rmse.header, "Geometric mean"],
         [[*row, mean] for row, mean in zip(rmse.rows, means, strict=True)],
     )
+    blocks: list[Block] = [ranked, Text(f"Of the trials, forecast chose {choices}.")]
     sections = [
-        Section("RMSE, by epsilon", [ranked, Text(f"Of the trials, forecast chose {choices}.")]),
-        Section("Bias: estimate minus truth", [_by_epsilon(result, "bias", numbers.change)]),
-        Section("Standard deviation", [_by_epsilon(result, "sd", numbers.metric)]),
+        Section("RMSE, by epsilon", [_ranking(result), *blocks, rmse_chart(result)]),
+        Section(
+            "Bias: estimate minus truth",
+            [_lines(result, "bias", "Bias"), _by_epsilon(result, "bias", numbers.change)],
+        ),
+        Section(
+            "Standard deviation",
+            [_lines(result, "sd", "Standard deviation"), _by_epsilon(result, "sd", numbers.metric)],
+        ),
         Section("Coverage of the 95% interval", [_by_epsilon(result, "coverage", numbers.share)]),
         notes(result["notes"]),
     ]
     return Report("Off-policy estimators against a known truth", subtitle, sections)
+
+
+def rmse_chart(result: Json) -> Plot:
+    return _lines(result, "rmse", "RMSE")
 
 
 def _by_epsilon(result: Json, key: str, write: numbers.Format) -> Table:
@@ -41,3 +53,28 @@ def _by_epsilon(result: Json, key: str, write: numbers.Format) -> Table:
             for name in result["geometric_mean_rmse"]
         ],
     )
+
+
+def _ranking(result: Json) -> RowChart:
+    known = {name: mean for name, mean in result["geometric_mean_rmse"].items() if mean is not None}
+    rows = [
+        Row(name, known[name], tone="good" if name == "forecast" else "quiet")
+        for name in sorted(known, key=known.__getitem__)
+    ]
+    title = "Geometric mean of the RMSE: lower is better"
+    return RowChart(title, rows, Axis(includes=(0,)), numbers.metric, bars=True)
+
+
+def _lines(result: Json, key: str, label: str) -> Plot:
+    results = sorted(result["results"], key=lambda one: one["epsilon"])
+    series = [
+        Series(
+            name,
+            [Point(one["epsilon"], one["estimators"][name][key]) for one in results],
+            line=True,
+            strong=name == "forecast",
+        )
+        for name in result["geometric_mean_rmse"]
+    ]
+    axis = Axis(label, signed=True) if key == "bias" else Axis(f"{label} (log scale)", log=True)
+    return Plot(f"{label} against epsilon", Axis("Epsilon"), axis, series)
