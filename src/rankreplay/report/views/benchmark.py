@@ -12,8 +12,8 @@ def view(result: Json) -> Report:
     subtitle = (
         f"{result['table']}: {numbers.count(result['logged_rows'])} logged rows of "
         f"{result['classes']} classes, the {result['protocol']} protocol, {result['propensities']} "
-        f"propensities, {result['trials']} trials, seed {result['seed']}. The {result['target']} target's true value is "
-        f"{numbers.amount(result['truth'])}."
+        f"propensities, {result['trials']} trials, seed {result['seed']}. "
+        f"The {result['target']} target's true value is {numbers.amount(result['truth'])}."
     )
     chosen = sum((Counter(one["forecast_chose"]) for one in result["results"]), Counter[str]())
     choices = ", ".join(f"{name} in {count}" for name, count in chosen.most_common())
