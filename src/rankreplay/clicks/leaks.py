@@ -11,7 +11,7 @@ from rankreplay.clicks.pages import LoggedPages
 
 _SURELY = 4.5  # Standard errors.
 _KEY_SIZES = (0.3, 1.0, 3.0, 10.0)  # Keys are grouped at these numbers of expected clicks.
-_HINDSIGHT_ROWS = 400_000
+_GLANCE_ROWS, _MOST_ROWS = 250_000, 1_500_000
 
 
 class Hindsight(NamedTuple):
@@ -27,8 +27,15 @@ class Hindsight(NamedTuple):
     @classmethod
     def of(cls, design: Design, pages: LoggedPages) -> "Hindsight | None":
         """None unless there are two scores, and unshown rows to compare with."""
+        glance = cls._of_first(_GLANCE_ROWS, design, pages)
+        if glance and glance.shown > 1.5 * glance.shown_error and pages.batch.rows > _GLANCE_ROWS:
+            return cls._of_first(_MOST_ROWS, design, pages)
+        return glance
+
+    @classmethod
+    def _of_first(cls, rows: int, design: Design, pages: LoggedPages) -> "Hindsight | None":
         batch = pages.batch
-        requests = int(np.searchsorted(batch.starts, _HINDSIGHT_ROWS, "right")) - 1
+        requests = int(np.searchsorted(batch.starts, rows, "right")) - 1
         size = int(batch.starts[requests])
         position, click = batch.position[:size], batch.click[:size]
         if (
@@ -46,13 +53,13 @@ class Hindsight(NamedTuple):
         bids = [np.log(batch.numbers["bid"][:size] + 1e-9)] if "bid" in batch.numbers else []
         table = np.array([gap, ctr, click - ctr, score, score**2, score**2 * score, rivals, *bids])
         key = batch.key[:size].astype(np.intp)
-        rows = np.maximum(np.bincount(key), 1)
+        per_key = np.maximum(np.bincount(key), 1)
         for line in table:
-            line -= (np.bincount(key, line) / rows).take(key)
+            line -= (np.bincount(key, line) / per_key).take(key)
         products = table @ table.T
         inverse = np.linalg.inv(products[1:, 1:] + 1e-6 * np.eye(len(table) - 1))
         slopes = inverse @ products[1:, 0]
-        left = max(products[0, 0] - slopes @ products[1:, 0], 0) / max((rows - 1).sum(), 1)
+        left = max(products[0, 0] - slopes @ products[1:, 0], 0) / max((per_key - 1).sum(), 1)
         typical = click.sum() / np.count_nonzero(position)
         return cls(*(typical * np.array([slopes[0], np.sqrt(left * inverse[0, 0]), slopes[1]])))
 

@@ -34,8 +34,15 @@ def load_scenario(source: ScenarioSource) -> Scenario:
 
 
 def with_log_path(scenario: Scenario, path: str | os.PathLike[str]) -> Scenario:
+    """The scenario on another copy of its data. A policy table that it lacks may lie beside that."""
     log = scenario.log.model_copy(update={"path": os.fspath(path)})
-    return scenario.model_copy(update={"log": log})
+    policies = dict(scenario.policies)
+    for name, policy in policies.items():
+        if policy.table is not None and not Path(policy.table).exists():
+            beside = Path(path).parent / Path(policy.table).name
+            if beside.exists():
+                policies[name] = policy.model_copy(update={"table": str(beside)})
+    return scenario.model_copy(update={"log": log, "policies": policies})
 
 
 def _checked(table: Mapping[str, Any], name: str) -> Scenario:

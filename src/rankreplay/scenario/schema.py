@@ -139,7 +139,7 @@ class Scenario(Section):
     """More estimators and the reward model, for a log with propensities."""
     rewards: dict[str, str] = Field(default_factory=dict)
     """Outcomes other than clicks and revenue: a name, and a column or expression."""
-    policies: dict[str, Policy] = Field(min_length=1, max_length=100)
+    policies: dict[str, Policy] = Field(default_factory=dict, max_length=100)
     """The policies to compare, by name."""
     decision: Decision = Field(default_factory=Decision)
     """What counts as a win."""

@@ -139,7 +139,7 @@ def open_inputs(
     labels += scenario.propensities.columns if scenario.propensities else []
     capped = [column for ranker in rankers.values() for column in ranker.rules.max_per]
     labels = list(dict.fromkeys([*scenario.segments, *scenario.clicks.features, *capped, *labels]))
-    if "revenue" in scenario.outcomes and _names_advertisers(scenario, log):
+    if "revenue" in scenario.outcomes and has_role(scenario, log, "advertiser"):
         labels.append("advertiser")
     has_history = scenario.history is not None or history is not None
     if has_history and scenario.log.evaluate_from is not None:
@@ -262,10 +262,13 @@ def _settle_rankers(inputs: Inputs) -> None:
     inputs.rankers[LOGGED] = Ranker(LOGGED, None, deepest, scenario.auction)
 
 
-def _names_advertisers(scenario: Scenario, frame: Any) -> bool:
-    if "advertiser" in scenario.log.columns:
-        return bool(scenario.log.columns["advertiser"])
-    return "advertiser" in (name.strip().lower() for name in columns_of(scenario.log, frame))
+def has_role(scenario: Scenario, frame: Any, role: str) -> bool:
+    """Whether the log has a column for a role that is read only on demand."""
+    if role in scenario.log.columns:
+        return bool(scenario.log.columns[role])
+    if frame is None and scenario.log.path is None and scenario.simulation:
+        return role != "arm"
+    return role in (name.strip().lower() for name in columns_of(scenario.log, frame))
 
 
 def _open_history(

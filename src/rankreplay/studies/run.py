@@ -45,6 +45,10 @@ def run(
     Dask scheduler's address, or "local".
     """
     scenario = load_scenario(scenario)
+    if not scenario.policies:
+        raise InputError(
+            'The scenario has no policy. Add one: [policies.new] with score = "p_new".'
+        )
 
     def on_inputs(work: Callable[[Inputs], Any]) -> Any:
         with opened(scenario, log, history, cluster, allow_pickle) as inputs:

@@ -1,6 +1,7 @@
 """From a policy's totals to its estimates, and above all to the forecast and its interval."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -48,38 +49,44 @@ def forecast(
     `click_noise` is the relative standard error of the logged clicks. `same` says that the two
     policies have the same pages and prices.
     """
-    found = estimate(likely, new, old)
+    lift_variance = 0.0 if same else doubt.lift_variance + misfit(new, old) ** 2
+    found = with_model_error(
+        estimate(likely, new, old), replace(doubt, lift_variance=lift_variance), click_noise
+    )
     if found.value is None or found.low is None or found.high is None:
         return found
+    values = np.array([_value(formula, new) for formula in (likely, at_worst, dm)])
     shifts = [doubt.by_curve, doubt.by_losers]
-    model_variance = 0.0 if same else doubt.lift_variance + misfit(new, old) ** 2
-    level = (
-        click_noise**2 + model_variance if doubt.level_variance is None else doubt.level_variance
-    )
-    values = [_value(formula, new) for formula in (at_worst, likely, dm)]
-    low, high = (
-        pick(values) + found.value * sum(pick([0, *(one.value for one in kind)]) for kind in shifts)
-        for pick in (min, max)
-    )
-    reach = math.hypot(Z * math.sqrt(level) * found.value, (found.high - found.low) / 2)
-    found = replace(found, low=max(low - reach, 0), high=high + reach, se=reach / Z)
-    if (
-        old is None
-        or same
-        or found.lift is None
-        or found.lift_low is None
-        or found.lift_high is None
-    ):
+    down, up = _stretch(values - found.value, *([found.value * s.value for s in k] for k in shifts))
+    found = replace(found, low=max(found.low + down, 0), high=found.high + up)
+    if old is None or same or found.lift_low is None or found.lift_high is None:
         return found
     with np.errstate(invalid="ignore", divide="ignore"):
-        lifts = [found.lift, *(_value(one, new) / _value(one, old) - 1 for one in (at_worst, dm))]
-    lifts = [lift for lift in lifts if math.isfinite(lift)]
-    low, high = (
-        pick(lifts) + sum(pick([0, *(one.lift for one in kind)]) for kind in shifts)
-        for pick in (min, max)
-    )
-    reach = math.hypot(Z * math.sqrt(model_variance), (found.lift_high - found.lift_low) / 2)
-    return replace(found, lift_low=max(low - reach, -1), lift_high=high + reach, lift_se=reach / Z)
+        ratios = values / [_value(formula, old) for formula in (likely, at_worst, dm)]
+    by_support = (ratios - ratios[0])[np.isfinite(ratios)]
+    down, up = _stretch(by_support, *([shift.lift for shift in kind] for kind in shifts))
+    return replace(found, lift_low=max(found.lift_low + down, -1), lift_high=found.lift_high + up)
+
+
+def with_model_error(found: Estimate, doubt: Doubt, click_noise: float) -> Estimate:
+    """Add the click model's error to an interval that holds only the luck of the requests."""
+    if found.value is None or found.low is None or found.high is None:
+        return found
+    level = doubt.level_variance
+    level = click_noise**2 + doubt.lift_variance if level is None else level
+    reach = math.hypot(Z * math.sqrt(level) * found.value, (found.high - found.low) / 2)
+    found = replace(found, low=max(found.value - reach, 0), high=found.value + reach, se=reach / Z)
+    if found.lift is None or found.lift_low is None or found.lift_high is None:
+        return found
+    reach = math.hypot(Z * math.sqrt(doubt.lift_variance), (found.lift_high - found.lift_low) / 2)
+    low, high = max(found.lift - reach, -1), found.lift + reach
+    return replace(found, lift_low=low, lift_high=high, lift_se=reach / Z)
+
+
+def _stretch(*kinds: Iterable[float]) -> tuple[float, float]:
+    """How far down and up an estimate goes if every kind of doubt pulls the same way."""
+    moves = [[0.0, *kind] for kind in kinds]
+    return sum(map(min, moves)), sum(map(max, moves))
 
 
 def misfit(new: Totals, old: Totals | None) -> float:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -21,7 +21,13 @@ from rankreplay.studies.offline import Offline, merged
 from rankreplay.studies.pipeline.budgets import spend_budgets
 from rankreplay.studies.pipeline.concerns import concerns_of
 from rankreplay.studies.pipeline.doubts import Doubt, Trial
-from rankreplay.studies.pipeline.estimates import Z, classic_estimates, forecast, page_figures
+from rankreplay.studies.pipeline.estimates import (
+    Z,
+    classic_estimates,
+    forecast,
+    page_figures,
+    with_model_error,
+)
 from rankreplay.studies.pipeline.explain import explain
 from rankreplay.studies.pipeline.learning import Learning
 from rankreplay.studies.pipeline.notes import notes_on
@@ -183,12 +189,16 @@ class Replay:
         for name, totals in new.outcomes.items():
             baseline = old.outcomes.get(name)
             estimates = classic_estimates(totals, baseline, "propensity" in log.roles)
-            same = estimates["dm"].lift_low == estimates["dm"].lift_high == 0
+            same = estimates["dm"].lift_high == 0 and not new.page.total("changed")
+            doubt = doubts.get(name, Doubt())
+            doubt = replace(doubt, lift_variance=0.0) if same else doubt
             best = (
                 estimates["iw"]
                 if by_replay
-                else forecast(totals, baseline, doubts.get(name, Doubt()), click_noise, same)
+                else forecast(totals, baseline, doubt, click_noise, same)
             )
+            if self.learning.plain.fitted:
+                estimates["dm"] = with_model_error(estimates["dm"], doubt, click_noise)
             findings.outcomes[name] = {"forecast": best, **estimates}
             findings.noise[name] = self._noise(
                 totals if baseline is None else baseline, name, click_noise

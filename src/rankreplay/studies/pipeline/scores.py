@@ -20,13 +20,13 @@ if TYPE_CHECKING:
     from rankreplay.studies.inputs import Inputs, Requests
 
 Answer = TypeVar("Answer")
-Change = Callable[[Batch], dict[str, np.ndarray]]
+Change = Callable[[Batch], dict[str, np.ndarray]]  # A batch's new numbers.
 
 
 class Changed:
-    """A log whose batches have other numbers, worked out on each pass."""
+    """A log whose batches are changed on each pass."""
 
-    def __init__(self, log: "Requests", change: Change) -> None:
+    def __init__(self, log: "Requests", change: Callable[[Batch], Batch]) -> None:
         self._log, self._change = log, change
         self.roles, self.rows, self.requests = log.roles, log.rows, log.requests
         self.shown, self.clicks, self.deepest = log.shown, log.clicks, log.deepest
@@ -85,7 +85,9 @@ def _check_join(inputs: "Inputs", joined: JoinedScores, score: str) -> None:
         missing, _ = _gaps(inputs.history, score)
         matched_earlier = inputs.history.rows - missing
         if missing:  # A history need not be scored, but then none of it is.
-            inputs.history = Changed(inputs.history, partial(_without, score))
+            inputs.history = Changed(
+                inputs.history, partial(_with_numbers, partial(_without, score))
+            )
     inputs.notes += joined.mismatch(inputs.log.rows, *_gaps(inputs.log, score), matched_earlier)
 
 
@@ -108,13 +110,19 @@ def _adjust(inputs: "Inputs", name: str, step: str, compute: Callable[[Batch], n
     ranker, adjusted = inputs.rankers[name], f"policies.{name}.{step}"
     change = partial(_with, adjusted, str(ranker.score), compute)
     inputs.rankers[name] = replace(ranker, score=adjusted)
-    inputs.log = Changed(inputs.log, change)
+    inputs.log = Changed(inputs.log, partial(_with_numbers, change))
     if inputs.history is not None:
-        inputs.history = Changed(inputs.history, change)
+        inputs.history = Changed(inputs.history, partial(_with_numbers, change))
 
 
-def _on_changed(change: Change, work: Callable[[Batch], Answer], batch: Batch) -> Answer:
-    return work(replace(batch, numbers=change(batch)))
+def _with_numbers(change: Change, batch: Batch) -> Batch:
+    return replace(batch, numbers=change(batch))
+
+
+def _on_changed(
+    change: Callable[[Batch], Batch], work: Callable[[Batch], Answer], batch: Batch
+) -> Answer:
+    return work(change(batch))
 
 
 def _with(
