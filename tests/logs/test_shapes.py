@@ -148,7 +148,7 @@ def test_dsjson(write):
     text = decision(pdrop=0.75) + decision(_skipLearn=True) + decision(_label_cost=0)
     options = {"wanted": {"r": Wanted("", "reward")}, "labels": ["action_i_id", "context_user_age"]}
     log, batch = whole(write(text), **options)
-    assert batch.labels.drop("request", strict=False).rows() == [(2, "ale", 30), (1, "tea", 30)] * 2
+    assert batch.labels.drop("request").rows() == [(2, "ale", 30), (1, "tea", 30)] * 2
     assert (batch.position.tolist(), batch.click.tolist()) == ([1, 0, 1, 0], [1, 0, 0, 0])
     assert batch.numbers["r"].tolist() == [2, 0, 0, 0]
     assert batch.numbers["weight"].tolist() == [4, 4, 1, 1]

@@ -2,6 +2,7 @@
 
 import mmap
 import pickle
+import sys
 import tempfile
 import threading
 from dataclasses import dataclass
@@ -27,7 +28,8 @@ class Shelf:
         self._file: IO[bytes] | None = None
         self._lock = threading.Lock()
 
-    def put(self, thing: Any, size: int) -> Ticket:
+    def put(self, thing: Any) -> Ticket:
+        size = sys.getsizeof(thing)
         with self._lock:
             if size <= self._room:
                 self._room -= size

@@ -28,8 +28,8 @@ class Packed:
         requests = [own.gather(rest.per_row(numbers)) for own in self.requests]
         return replace(rest, click=self.click, labels=pl.DataFrame([*requests, *rest.labels]))
 
-    @property
-    def size(self) -> int:
+    def __sizeof__(self) -> int:
+        """Dask asks too, to decide what to move and what to spill."""
         parts = [getattr(self.rest, field.name) for field in fields(Batch)]
         parts += [self.click, *self.rest.numbers.values()]
         # Policies with the same score share one array.

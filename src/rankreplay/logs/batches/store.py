@@ -49,7 +49,7 @@ class LocalStore:
     ) -> Iterator[Report]:
         for packed, report in in_parallel(work, pieces, self._executor, cores() + 1):
             if packed:
-                self._tickets.append(self._shelf.put(packed, packed.size))
+                self._tickets.append(self._shelf.put(packed))
             yield report
 
     def shuffle(
@@ -57,7 +57,7 @@ class LocalStore:
     ) -> Iterable[Any]:
         tickets = []
         for dealt, found in in_parallel(split, pieces, self._executor, cores() + 1):
-            tickets.append([self._shelf.put(rows, rows.size) for rows in dealt])
+            tickets.append([self._shelf.put(rows) for rows in dealt])
             tally.add(found)
         return ([self._shelf.take(own[part]) for own in tickets] for part in range(parts))
 

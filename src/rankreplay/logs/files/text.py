@@ -129,7 +129,7 @@ class TextFile(File):
             part.source.size += len(block)
             part.source.odd_digits |= lines.odd_digits
             if shelf:
-                part.source.kept.append(partial(shelf.get, shelf.put(block, len(block))))
+                part.source.kept.append(partial(shelf.get, shelf.put(block)))
             offset, line, start = offset + len(block), line + lines.count, part.start + part.rows
         return [part for part in slices if part.rows]
 

@@ -7,7 +7,7 @@ from rankreplay.base.errors import InputError, did_you_mean
 from rankreplay.logs.files.file import File
 from rankreplay.logs.rows.events import Events, open_events
 from rankreplay.logs.rows.formula import Absent, Binder, Source, uses_of
-from rankreplay.logs.rows.reader import INDEX, Reader, Use
+from rankreplay.logs.rows.reader import INDEX, ROW, Reader, Use
 from rankreplay.logs.rows.wanted import Wanted
 from rankreplay.scenario.expressions import Kind
 from rankreplay.scenario.log import ID_ROLES, ROLES, LogSettings
@@ -66,17 +66,16 @@ def make_plan(
     binder = Binder(files, Reader(settings), role_texts(settings, files))
     plan = Plan(settings, binder.reader, frozenset(), notes=[n for f in files[:3] for n in f.notes])
     for reason, text in (
-        ("rows that the format marks", files[0].keep),
+        ("rows that are marked to be skipped", files[0].keep),
         ("rows that the filter removed", settings.filter),
     ):
         if text:
             plan.filters[reason] = binder.bind(text, "number", "filter")
     _expect_events(binder, settings)
-    for role in ("request", "item"):
-        if role in binder.roles:
-            plan.roles[role] = binder.role(role, "id")
-    plan.labels = dict(plan.roles) if id_labels else {}
     _expect_lists(binder, plan)
+    if id_labels:
+        ids = [role for role in ("request", "item") if role in binder.roles]
+        plan.labels = {role: binder.role(role, "id") for role in ids}
     _check_roles(binder, needs_clicks)
     plan.names = frozenset(binder.roles)
     plan.all_shown = "click" in binder.roles
@@ -159,10 +158,12 @@ def _expect_events(binder: Binder, settings: LogSettings) -> None:
 
 def _expect_lists(binder: Binder, plan: Plan) -> None:
     """A row of lists is a request, and the order of its lists is the order on the page."""
+    if "item" in binder.roles:
+        binder.role("item", "id")
     if not binder.reader.lists:
         return
     if "request" not in binder.roles:
-        binder.made["request"], binder.roles["request"] = "\0row", "request"
+        binder.made["request"], binder.roles["request"] = ROW, "request"
     if "position" not in binder.roles and "click" in binder.roles:
         binder.made["position"], binder.roles["position"] = INDEX, "position"
         plan.notes.append("The log has no positions, so each list is taken as shown, in its order.")

@@ -46,8 +46,7 @@ class Rows:
                     columns[name] = column.gather(hand)
         return [Rows(columns) for columns in dealt]
 
-    @property
-    def size(self) -> int:
+    def __sizeof__(self) -> int:
         return sum(map(size_of, self.columns.values()))
 
 
