@@ -33,11 +33,15 @@ class KeyedSums:
         self._columns[name] = values
 
     def add(self, part: KeyedPart) -> None:
-        at = self.index.add(part.hashes)
+        known = len(self)
+        at = self.index.add(part.hashes).astype(np.intp)
         for name, values in part.sums.items():
-            self._column(name, np.dtype(np.float64))[at] += values
+            np.add.at(
+                self._column(name, np.dtype(np.float64)), at, values.astype(float, copy=False)
+            )
+        new = np.flatnonzero(at >= known)
         for name, values in part.facts.items():
-            self._column(name, values.dtype)[at] = values
+            self._column(name, values.dtype)[at[new]] = values[new]
 
     def _column(self, name: str, dtype: np.dtype) -> np.ndarray:
         column = self._columns.get(name, np.zeros(0, dtype))

@@ -10,6 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rankreplay.base.cached import cached
+from rankreplay.base.jit import frozen
+from rankreplay.clicks import kernels
 from rankreplay.clicks.counts import Counts
 from rankreplay.clicks.curve import USUAL_STEEPNESS
 from rankreplay.clicks.kernels import KNOTS
@@ -17,13 +20,6 @@ from rankreplay.clicks.pages import LoggedPages
 
 RowFeatures = Callable[[LoggedPages, np.ndarray], Sequence[np.ndarray]]
 _FARTHEST = 3.5  # Disagreement is clipped at this many standard deviations.
-
-
-def thinned(size: int, most: int = 60_000) -> np.ndarray:
-    """Indices that are spread over the range, in no rhythm that a page's layout could share."""
-    if size <= most:
-        return np.arange(size)
-    return np.sort(np.random.default_rng(0).integers(0, size, most))
 
 
 @dataclass(frozen=True)
@@ -39,7 +35,6 @@ class Scale:
     @classmethod
     def of(cls, values: np.ndarray) -> "Scale | None":
         """None for a constant."""
-        values = values[thinned(values.size)]
         if not values.size:
             return None
         low, high = np.quantile(values, [0.0005, 0.9995])
@@ -53,13 +48,13 @@ class Scale:
         units = cls(logarithmic, low, high, 0.0, 1.0)._units(values)
         return cls(logarithmic, float(low), float(high), float(units.mean()), float(units.std()))
 
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        units = self._units(values)
+    def __call__(self, values: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+        units = self._units(values, rows)
         units -= self.centre
         units *= 1 / self.spread
         return units
 
-    @property
+    @cached
     def ends(self) -> np.ndarray:
         return self(np.array([self.low, self.high]))
 
@@ -68,13 +63,12 @@ class Scale:
         low, high = self.ends
         return np.maximum((standard - low) * ((KNOTS - 1) / (high - low)), 0)
 
-    def _units(self, values: np.ndarray) -> np.ndarray:
+    def _units(self, values: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         # Scaling first keeps very large and very close values apart in single precision.
-        shifted = values if self.logarithmic else values - self.low
-        top = self.high if self.logarithmic else self.high - self.low
-        units = np.clip(shifted, self.low * self.logarithmic, top)
-        units = np.divide(units, top, out=np.empty(units.shape, np.float32), casting="unsafe")
-        return np.log(np.maximum(units, 1e-30, out=units), out=units) if self.logarithmic else units
+        rows = np.arange(values.size) if rows is None else rows
+        origin = 0.0 if self.logarithmic else self.low
+        units = kernels.squeeze(frozen(values), frozen(rows), origin, self.low, self.high)
+        return np.log(units, out=units) if self.logarithmic else units
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,20 +84,27 @@ class Disagreement:
     def of(cls, first: np.ndarray, second: np.ndarray, weight: np.ndarray) -> "Disagreement":
         size = 24
         start, step = float(first.min()), float(np.ptp(first)) / (size - 1) or 1.0
-        hats = np.maximum(1 - np.abs((first[:, None] - start) / step - np.arange(size)), 0)
+        place = np.minimum((first - start) / step, size - 1.001).astype(float)
+        knot = place.astype(np.intp)
+        low, high = knot + 1 - place, place - knot
+
+        def by_knot(on_low: np.ndarray, on_high: np.ndarray) -> np.ndarray:
+            return np.bincount(knot, weight * on_low, size) + np.bincount(
+                knot + 1, weight * on_high, size
+            )
+
+        between = np.diag(np.bincount(knot, weight * low * high, size - 1), 1)
         bend = np.diff(np.eye(size), 2, axis=0)
-        weighted = hats.T * weight
-        normal = weighted @ hats + 0.3 * bend.T @ bend + 1e-9 * np.eye(size)
-        expected = np.linalg.solve(normal, weighted @ second)
-        spread = np.sqrt(np.average((second - hats @ expected) ** 2, weights=weight))
-        return cls(start, step, expected.astype(np.float32), max(float(spread), 0.02))
+        normal = (
+            np.diag(by_knot(low**2, high**2) + 1e-9) + between + between.T + 0.3 * bend.T @ bend
+        )
+        expected = np.linalg.solve(normal, by_knot(low * second, high * second))
+        gap = kernels.gap_above(first, second, start, step, expected)
+        spread = np.sqrt(np.average(gap**2, weights=weight))
+        return cls(start, step, expected, max(float(spread), 0.02))
 
     def __call__(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        place = np.clip((first - self.start) / self.step, 0, self.expected.size - 1.001)
-        floor = np.floor(place)
-        knot = floor.astype(np.intp)
-        expected = self.expected.take(knot) + np.diff(self.expected).take(knot) * (place - floor)
-        return (second - expected) / self.spread
+        return kernels.gap_above(first, second, self.start, self.step, self.expected) / self.spread
 
 
 class Columns(NamedTuple):
@@ -129,20 +130,22 @@ class Design:
     ) -> None:
         numbers, keys = sample.batch.numbers, counts.keys
         self._index, self._features = keys.index, features
-        scales = {name: Scale.of(numbers[name]) for name in (*scores, bid) if name is not None}
+        rows = sample.some_rows(50_000)
+        scales = {
+            name: Scale.of(numbers[name][rows]) for name in (*scores, bid) if name is not None
+        }
         self._scales = {name: scale for name, scale in scales.items() if scale is not None}
         self.scores = [
-            name for name in scores if name in self._scales and not _is_position(sample, name)
+            name for name in scores if name in self._scales and not is_position(sample, name)
         ]
         self._bid = bid if bid in self._scales else None
         signals = [*self.scores, *([self._bid] if self._bid else [])]
         means = [self._scales[name](keys[name] / np.maximum(keys["rows"], 1)) for name in signals]
         known = [np.where(keys["rows"] > 0, mean, 0) for mean in means]
-        self._key_terms = np.array([*known, *key_terms], np.float32).reshape(-1, len(keys))
+        self._key_terms = np.array([*known, *key_terms], np.float32).reshape(-1, len(keys)).T.copy()
         self.was_shown = counts.by_key(counts.cells["views"]) > 0
         self._disagreement = None
         if len(self.scores) == 2:
-            rows = thinned(sample.batch.rows, 30_000)
             first, second = (self._scales[name](numbers[name][rows]) for name in self.scores)
             # Keys that were never shown only fill in where no shown key says what to expect.
             shown = self.was_shown[self.key_ids(sample)[sample.batch.key[rows]]]
@@ -162,17 +165,17 @@ class Design:
     def columns(self, pages: LoggedPages, rows: np.ndarray, key: np.ndarray) -> Columns:
         """`key` is each row's place in the counts."""
         numbers = pages.batch.numbers
-        scores = [self._scales[name](numbers[name].take(rows)) for name in self.scores]
+        scores = [self._scales[name](numbers[name], rows) for name in self.scores]
         splines = [self._scales[n].knots(z) for n, z in zip(self.scores, scores, strict=True)]
-        linear = [term.take(key) for term in self._key_terms]
+        linear = list(self._key_terms.take(key, axis=0).T)
         if self.scores and pages.batch.rows > pages.batch.requests:
-            request = pages.request_of_row.take(rows)
+            request = pages.request_of_row.take(rows).astype(np.intp)
             for name in self.scores:
                 linear.append(self._scales[name](pages.request_mean(numbers[name])).take(request))
         else:
             linear += [np.zeros_like(score) for score in scores]
         if self._bid:
-            linear.append(self._scales[self._bid](numbers[self._bid].take(rows)))
+            linear.append(self._scales[self._bid](numbers[self._bid], rows))
         if self._features:
             linear += self._features(pages, rows)
         gap = None
@@ -202,10 +205,9 @@ def favour(counts: Counts) -> np.ndarray:
     return term - given.mean()
 
 
-def _is_position(sample: LoggedPages, name: str) -> bool:
+def is_position(sample: LoggedPages, name: str) -> bool:
     """A score such as `-position` says nothing of the item, and would hide the curve."""
-    at = thinned(sample.row.size)
-    score, position = sample.batch.numbers[name][sample.row[at]], sample.position[at]
+    score, position = np.asarray(sample.number(name)), sample.position
     example = np.zeros(position.max(initial=0) + 1)
     example[position] = score
     return bool((example[position] == score).all())

@@ -8,7 +8,6 @@ import polars as pl
 
 from rankreplay.base.hashing import uniform
 from rankreplay.base.workers import cores
-from rankreplay.clicks.design import thinned
 from rankreplay.clicks.fit import Fit
 from rankreplay.clicks.pages import LoggedPages
 
@@ -17,7 +16,7 @@ _MOST_LINEAR, _MOST_CATEGORIES, _MOST_TREES = 24, 200, 150
 
 class Features:
     def __init__(self, sample: LoggedPages, names: Sequence[str]) -> None:
-        table = sample.batch.labels.select(names)[thinned(sample.batch.rows)]
+        table = sample.batch.labels.select(names)[sample.some_rows()]
         self._numeric = [name for name, dtype in table.schema.items() if _is_number(dtype)]
         self._categories = {
             name: table[name].cast(pl.String).drop_nulls().value_counts(name="rows in all")

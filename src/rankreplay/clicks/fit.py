@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rankreplay.base.cached import cached
+from rankreplay.base.jit import frozen
 from rankreplay.clicks import kernels
 from rankreplay.clicks.design import Columns
 from rankreplay.clicks.effects import shared_variance
@@ -81,6 +82,13 @@ class Training:
 
     def by_key(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.key, values)
+
+    def take(self, at: np.ndarray) -> "Training":
+        splines, linear = (terms.take(at, axis=1) for terms in self.rows.columns[:2])
+        columns = Columns(splines, linear, None, None)
+        rows = Rows(columns, frozen(self.rows.position[at]), self.rows.after_click[at])
+        impressions = None if self.impressions is None else self.impressions[at]
+        return Training(rows, self.key[at], self.clicks[at], self.views[at], impressions)
 
 
 class Fit:
@@ -165,7 +173,7 @@ def fit(
             step /= 2
         assumed, current.variance = current.variance, current.measured_variance()
         # Newton's last step squares the error, so one that gained this little leaves next to none.
-        if gain < 3 and abs(np.log(current.variance / assumed)) < 0.2:
+        if gain < 25 and abs(np.log(current.variance / assumed)) < 0.2:
             break
     free = np.ix_(parameters.free, parameters.free)
     covariance = np.zeros_like(curvature)

@@ -31,6 +31,32 @@ def clicked_above(starts: np.ndarray, click: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def squeeze(
+    values: np.ndarray, rows: np.ndarray, origin: float, low: float, high: float
+) -> np.ndarray:
+    """These rows' values, clipped, and then scaled so that `origin` is 0 and `high` is 1."""
+    units, scale = np.empty(rows.size, np.float32), 1 / (high - origin)
+    for i in range(u64(rows.size)):
+        units[i] = max((min(max(values[u64(rows[i])], low), high) - origin) * scale, 1e-30)
+    return units
+
+
+@kernel
+def gap_above(
+    first: np.ndarray, second: np.ndarray, start: float, step: float, expected: np.ndarray
+) -> np.ndarray:
+    """`second`, less the piecewise-linear function of `first` that has these evenly spaced values."""
+    gap, per_step = np.empty(first.size, np.float32), 1 / step
+    for i in range(u64(first.size)):
+        place = min(max((first[i] - start) * per_step, 0.0), expected.size - 1.001)
+        knot = u64(np.int32(place))
+        gap[i] = (
+            second[i] - expected[knot] - (expected[knot + u64(1)] - expected[knot]) * (place - knot)
+        )
+    return gap
+
+
+@kernel
 def additive(splines: np.ndarray, linear: np.ndarray, theta: np.ndarray) -> np.ndarray:
     """An intercept, plus a piecewise-linear function of each spline input, plus linear terms."""
     total = np.full(splines.shape[1], theta[0])

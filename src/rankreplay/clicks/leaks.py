@@ -11,6 +11,7 @@ from rankreplay.clicks.pages import LoggedPages
 
 _SURELY = 4.5  # Standard errors.
 _KEY_SIZES = (0.3, 1.0, 3.0, 10.0)  # Keys are grouped at these numbers of expected clicks.
+_FAINT = 0.01  # A smaller effect may come from a straight line standing in for a curved one.
 _GLANCE_ROWS, _MOST_ROWS = 250_000, 1_500_000
 
 
@@ -27,32 +28,33 @@ class Hindsight(NamedTuple):
     @classmethod
     def of(cls, design: Design, pages: LoggedPages) -> "Hindsight | None":
         """None unless there are two scores, and unshown rows to compare with."""
-        glance = cls._of_first(_GLANCE_ROWS, design, pages)
-        if glance and glance.shown > 1.5 * glance.shown_error and pages.batch.rows > _GLANCE_ROWS:
-            return cls._of_first(_MOST_ROWS, design, pages)
+        glance = cls._of_some(_GLANCE_ROWS, design, pages)
+        hinted = glance and glance.shown > max(
+            1.5 * glance.shown_error, 0.5 * glance.clicked, _FAINT
+        )
+        hinted = hinted and glance.clicked > _FAINT
+        if hinted and pages.batch.rows > _GLANCE_ROWS:
+            return cls._of_some(_MOST_ROWS, design, pages)
         return glance
 
     @classmethod
-    def _of_first(cls, rows: int, design: Design, pages: LoggedPages) -> "Hindsight | None":
+    def _of_some(cls, most: int, design: Design, pages: LoggedPages) -> "Hindsight | None":
         batch = pages.batch
-        requests = int(np.searchsorted(batch.starts, rows, "right")) - 1
-        size = int(batch.starts[requests])
-        position, click = batch.position[:size], batch.click[:size]
-        if (
-            len(design.scores) < 2
-            or position.all()
-            or not click.any()
-            or pages.row_weight is not None
-        ):
+        if len(design.scores) < 2 or pages.row.size == batch.rows or pages.row_weight is not None:
             return None
-        columns = columns_of(design, pages, np.arange(size))[1]
+        rows = pages.some_rows(most)
+        position, click = batch.position[rows].astype(np.intp), batch.click[rows]
+        if not click.any():
+            return None
+        columns = columns_of(design, pages, rows)[1]
         score, gap = np.asarray(columns.first_score), np.asarray(columns.disagreement)
-        ctr = (np.bincount(position, click) / np.maximum(np.bincount(position), 1)).take(position)
-        request = pages.request_of_row[:size]
-        rivals = (np.bincount(request, score) / np.diff(batch.starts[: requests + 1])).take(request)
-        bids = [np.log(batch.numbers["bid"][:size] + 1e-9)] if "bid" in batch.numbers else []
+        ctr, rivals = (
+            _means(position, click),
+            _means(pages.request_of_row[rows].astype(np.intp), score),
+        )
+        bids = [np.log(batch.numbers["bid"][rows] + 1e-9)] if "bid" in batch.numbers else []
         table = np.array([gap, ctr, click - ctr, score, score**2, score**2 * score, rivals, *bids])
-        key = batch.key[:size].astype(np.intp)
+        key = batch.key[rows].astype(np.intp)
         per_key = np.maximum(np.bincount(key), 1)
         for line in table:
             line -= (np.bincount(key, line) / per_key).take(key)
@@ -70,8 +72,13 @@ class Hindsight(NamedTuple):
     @property
     def follows_clicks(self) -> bool:
         """An honest score finds likely clicks, but cannot know which rows will get the chance."""
-        sure = self.shown > max(_SURELY * self.shown_error, 0.008)
+        sure = self.shown > max(_SURELY * self.shown_error, _FAINT)
         return sure and 0.6 * self.clicked < self.shown < 2 * self.clicked
+
+
+def _means(group: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The mean of each row's group."""
+    return (np.bincount(group, values) / np.maximum(np.bincount(group), 1)).take(group)
 
 
 def leak_sign(

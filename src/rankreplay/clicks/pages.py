@@ -7,6 +7,7 @@ import numpy as np
 
 from rankreplay.base.batch import Batch
 from rankreplay.base.cached import cached
+from rankreplay.base.hashing import uniform
 from rankreplay.clicks import kernels
 from rankreplay.replay import Candidates, logged_placements
 
@@ -26,7 +27,7 @@ class LoggedPages:
         self.placements = logged_placements(
             batch.starts, batch.position, batch.shown, batch.numbers.get("price")
         )
-        self.row = self.placements.row
+        self.row = self.placements.row.astype(np.intp)  # numpy would convert it on each use.
         self.position = self.placements.position
         self._candidates: dict[int, Candidates] = {}
         self._latest: dict[Hashable, np.ndarray] = {}
@@ -106,6 +107,19 @@ class LoggedPages:
     @cached
     def request_of_row(self) -> np.ndarray:
         return self.batch.per_row(np.arange(self.batch.requests, dtype=np.int32))
+
+    def some_requests(self, share: float) -> np.ndarray:
+        """Marks about this share of the requests, the same ones however the log is ordered."""
+        return self._draw < share
+
+    def some_rows(self, most: int = 60_000) -> np.ndarray:
+        """The rows of enough requests to make about this many."""
+        marked = self.some_requests(max(most / self.batch.rows, 50 / self.batch.requests))
+        return np.flatnonzero(self.batch.per_row(marked))
+
+    @cached
+    def _draw(self) -> np.ndarray:
+        return uniform(self.batch.request, 0x50AE)
 
     def number(self, name: str) -> np.ndarray | None:
         values = self.batch.numbers.get(name)

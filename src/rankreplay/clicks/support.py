@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rankreplay.clicks.design import Columns, Design, thinned
+from rankreplay.clicks.design import Columns, Design
 from rankreplay.clicks.model import Appeal, columns_of
 from rankreplay.clicks.pages import LoggedPages
 from rankreplay.replay import Placements
@@ -108,7 +108,7 @@ def _favours_never_shown(design: Design, sample: LoggedPages) -> bool:
     """
     if design.was_shown.all():
         return False
-    rows = thinned(sample.batch.rows, 200_000)
+    rows = sample.some_rows(200_000)
     key, columns = columns_of(design, sample, rows)
     score, gap = columns.first_score, columns.disagreement
     shown = design.was_shown[key]

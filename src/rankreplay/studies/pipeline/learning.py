@@ -1,6 +1,6 @@
 """Learn clicks: the curve, the history rule, and a click model for each comparison."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,22 +8,21 @@ from typing import Any
 import numpy as np
 
 from rankreplay.base.batch import Batch
-from rankreplay.base.keyed import KeyedPart
 from rankreplay.base.progress import progress
 from rankreplay.base.workers import in_parallel
 from rankreplay.clicks.curve import extended, movement_identifies, raw_curve
-from rankreplay.clicks.design import favour
+from rankreplay.clicks.design import favour, is_position
 from rankreplay.clicks.history import HistoryRule
 from rankreplay.clicks.leaks import Hindsight, leak_sign
 from rankreplay.clicks.model import ClickModel
-from rankreplay.clicks.pages import LoggedPages, Reward
+from rankreplay.clicks.pages import Reward
 from rankreplay.clicks.parameters import Behaviour
 from rankreplay.studies.inputs import Inputs
 from rankreplay.studies.pipeline.checks import Check, check_clicks, check_order, check_prices
 from rankreplay.studies.pipeline.curves import CurveChoice, choose_curve, confirmed_by_the_rest
 from rankreplay.studies.pipeline.serving import Server
-from rankreplay.studies.pipeline.survey import Survey, survey
-from rankreplay.studies.pipeline.teacher import Fitted, Teacher
+from rankreplay.studies.pipeline.survey import survey
+from rankreplay.studies.pipeline.teacher import Fitted, Rider, Teacher
 
 _FEW_CLICKS = 200  # With fewer than this, a log leaves the teaching to its history.
 
@@ -53,7 +52,9 @@ class Learning:
             self._earlier = survey(inputs.history, signals, seed, reward)
         self.order_check: Check = check_order(inputs, self.replayed.sample)
         # Where the baseline explains what was shown, the logger knew nothing that we do not.
-        self._logger_known = (self.order_check.value or 0) >= 0.5
+        self._logger_known = (self.order_check.value or 0) >= 0.5 and not is_position(
+            self.replayed.sample, str(inputs.baseline.score)
+        )
 
         progress("Fitting the click model")
         self.teacher, from_history = self._choose_teacher()
@@ -64,23 +65,27 @@ class Learning:
         self.plain = self.lessons[inputs.baseline.score]
         self.history_rule = HistoryRule((self._earlier or self.replayed).counts, self.curve)
 
-    def learn_key_effects(self, alongside: Callable[[Batch], Any] | None = None) -> list[Any]:
-        """The second pass. `alongside` shares it, and its answer for each batch is returned."""
+    def learn_key_effects(self, rider: Rider | None = None, spare_plain: bool = False) -> None:
+        """The second pass. With `spare_plain`, the baseline's own model values no policy, and so
+        makes do with the sample's key effects, unless a candidate shares it."""
         progress("Learning each item's history")
-        teacher = self.teacher
-        fits = {id(one.fitted): one.fitted for one in self.lessons.values() if one.fitted}
-        if teacher.is_replayed:
-            taught, answers = _with_effects(teacher, list(fits.values()), alongside)
-        else:
-            taught, _ = _with_effects(teacher, list(fits.values()), None)
-            answers = [] if alongside is None else list(self.inputs.log.map(alongside))
+        teacher, own = self.teacher, self.inputs.baseline.score
+        needed = [
+            lesson for score, lesson in self.lessons.items() if score != own or not spare_plain
+        ]
+        fits = {id(one.fitted): one.fitted for one in needed or [self.plain] if one.fitted}
+        taught = teacher.with_all_effects(
+            list(fits.values()), rider if teacher.is_replayed else None
+        )
+        if rider and not teacher.is_replayed:
+            for answer in self.inputs.log.map(rider.work):
+                rider.collect(answer)
         finished = dict(zip(fits, taught, strict=True))
         for score, lesson in self.lessons.items():
             if lesson.fitted:
-                fitted = finished[id(lesson.fitted)]
+                fitted = finished.get(id(lesson.fitted)) or teacher.with_effects(lesson.fitted)
                 self.lessons[score] = replace(lesson, model=fitted.model, fitted=fitted)
-        self.plain = self.lessons[self.inputs.baseline.score]
-        return answers
+        self.plain = self.lessons[own]
 
     def checks(self, server: Server) -> list[Check]:
         inputs, sample, plain, order = (
@@ -121,7 +126,7 @@ class Learning:
             return past, None
         if not movement_identifies(earlier.counts):
             past = replace(past, fixed_curve=extended([1.0], inputs.depth))
-        (fitted,), _ = _with_effects(past, [past.fit(past.design([]))], None)
+        (fitted,) = past.with_all_effects([past.fit(past.design([]))])
         assert fitted.model.effects is not None
         at = earlier.counts.keys.index.find(replayed.counts.keys.index.hashes)
         known = [2 * np.log(fitted.model.effects.mean)[at], terms[0][at]]
@@ -131,7 +136,7 @@ class Learning:
     def _choose_curve(self, from_history: Fitted | None) -> CurveChoice:
         teacher = self.teacher
         choice = choose_curve(self.inputs, teacher, self._own, from_history)
-        if choice.plausible and "randomised" in choice.detail and self.order_check.value:
+        if choice.plausible and "randomised" in choice.detail and self._logger_known:
             return confirmed_by_the_rest(choice, teacher.fit(teacher.design(self._own)))
         return choice
 
@@ -224,37 +229,6 @@ class Learning:
     def _known(self, scores: Sequence[str | None]) -> list[str]:
         """Those of the scores that the teacher has."""
         return [name for name in dict.fromkeys(scores) if name in self._scores]
-
-
-def _with_effects(
-    teacher: Teacher, fits: list[Fitted], alongside: Callable[[Batch], Any] | None
-) -> tuple[list[Fitted], list[Any]]:
-    surveyed: Survey = teacher.survey
-    index = surveyed.counts.keys.index
-    models = [fitted.model for fitted in fits] if surveyed.is_sampled else []
-    expected, answers = np.zeros((len(models), len(index))), []
-    if models or alongside:
-        work = partial(_expected_by_key, models, surveyed.sample.reward, alongside)
-        for part, answer in surveyed.log.map(work):
-            at = index.find(part.hashes)
-            for total, values in zip(expected, part.sums.values(), strict=True):
-                total[at] += values
-            answers.append(answer)
-    totals = list(expected) if models else [None] * len(fits)
-    return list(
-        in_parallel(lambda pair: teacher.with_effects(*pair), zip(fits, totals, strict=True))
-    ), answers
-
-
-def _expected_by_key(
-    models: list[ClickModel],
-    reward: Reward | None,
-    alongside: Callable[[Batch], Any] | None,
-    batch: Batch,
-) -> tuple[KeyedPart, Any]:
-    pages = LoggedPages(batch, reward)
-    sums = {str(index): model.expected_by_key(pages) for index, model in enumerate(models)}
-    return KeyedPart(batch.keys, sums, {}), alongside and alongside(batch)
 
 
 def _has(log: Any, name: str) -> bool:

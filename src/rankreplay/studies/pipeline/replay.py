@@ -34,6 +34,7 @@ from rankreplay.studies.pipeline.notes import notes_on
 from rankreplay.studies.pipeline.segments import Breakdown, Cells, sum_name
 from rankreplay.studies.pipeline.serving import Server
 from rankreplay.studies.pipeline.tallies import BatchTally, Comparison, PolicyTotals
+from rankreplay.studies.pipeline.teacher import Rider
 from rankreplay.studies.verdict import flip_point
 
 
@@ -74,7 +75,10 @@ class Replay:
         self.server = Server.of(inputs, learning.curve)
         scores = {name: r.score for name, r in inputs.rankers.items() if r.score and not reward}
         offline = Offline(scores, learning.curve)
-        plans = offline.plans(learning.learn_key_effects(offline.survey))
+        surveys: dict[Any, Any] = {}
+        rider = Rider(offline.survey, lambda part: surveys.update(merged([surveys, part])))
+        learning.learn_key_effects(rider, spare_plain=len(inputs.scenario.candidates) == 1)
+        plans = offline.plans([surveys])
         if reward is None:
             limited = spend_budgets(learning, self.server, list(inputs.rankers.values()))
             inputs.rankers = dict(zip(inputs.rankers, limited, strict=True))

@@ -1,19 +1,33 @@
 """One log's clicks, as the source of fitted click models."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import zip_longest
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from rankreplay.base.batch import Batch
+from rankreplay.base.workers import in_parallel
 from rankreplay.clicks.design import Design, RowFeatures
 from rankreplay.clicks.effects import KeyEffects
 from rankreplay.clicks.fit import Fit, Training, fit
 from rankreplay.clicks.model import ClickModel, click_weight, overall_curve, training_set
-from rankreplay.clicks.pages import LoggedPages
+from rankreplay.clicks.pages import LoggedPages, Reward
 from rankreplay.clicks.parameters import Parameters
 from rankreplay.clicks.tempering import Tempering
 from rankreplay.clicks.uncertainty import Posterior
 from rankreplay.studies.pipeline.survey import Survey
+
+_MANY_ROWS = 150_000
+
+
+class Rider(NamedTuple):
+    """Other work that shares a pass over the log."""
+
+    work: Callable[[Batch], Any]
+    collect: Callable[[Any], Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,11 +70,16 @@ class Teacher:
             self.depth,
             self.fixed_curve,
         )
-        return _fitted(design, data, parameters, pages, None)
+        start = None
+        if data.key.size > _MANY_ROWS:  # A few of them will find the neighbourhood of the answer.
+            few = np.flatnonzero(np.repeat(pages.some_requests(0.15), pages.placements.sizes))
+            start = fit(data.take(few), parameters)[0].theta
+        return _fitted(design, data, parameters, pages, start)
 
     def with_effects(self, fitted: Fitted, expected: np.ndarray | None = None) -> Fitted:
         """`expected` is by key, over the whole log. Without it, only the fit's own pages count."""
         counts, scale = self.survey.counts, click_weight(fitted.pages)
+        has_all = expected is not None or not self.survey.is_sampled
         if expected is None:
             key, size = self._key(fitted), len(counts.keys)
             clicks = np.bincount(key, fitted.fit.data.clicks, size)
@@ -68,8 +87,26 @@ class Teacher:
         else:
             clicks, expected = scale * counts.by_key(counts.cells["clicks"]), scale * expected
         effects = KeyEffects.learn(clicks, expected, fitted.fit.variance, counts.key_parts)
-        model = replace(fitted.model, effects=effects, own_weight=scale * self.is_replayed)
+        model = replace(
+            fitted.model, effects=effects, own_weight=scale * has_all * self.is_replayed
+        )
         return replace(fitted, model=model)
+
+    def with_all_effects(self, fits: list[Fitted], rider: Rider | None = None) -> list[Fitted]:
+        """Key effects from the whole log. That takes a pass, unless the sample is all of it."""
+        surveyed, index = self.survey, self.survey.counts.keys.index
+        models = [fitted.model for fitted in fits] if surveyed.is_sampled else []
+        expected = np.zeros((len(models), len(index)))
+        if models or rider:
+            work = partial(_expected_by_key, models, surveyed.sample.reward, rider and rider.work)
+            for keys, parts, answer in surveyed.log.map(work):
+                at = index.find(keys).astype(np.intp)
+                for total, part in zip(expected, parts, strict=True):
+                    np.add.at(total, at, part)
+                if rider:
+                    rider.collect(answer)
+        pairs = zip_longest(fits, expected)
+        return list(in_parallel(lambda pair: self.with_effects(*pair), pairs))
 
     def without(self, fitted: Fitted, requests: np.ndarray) -> Fitted:
         """The model as it would be if the marked requests of its pages had never been seen."""
@@ -113,3 +150,13 @@ def _fitted(
     found, covariance = fit(data, parameters, start)
     model = ClickModel(design, parameters.behaviour(found.theta), found.theta)
     return Fitted(model, found, covariance, pages)
+
+
+def _expected_by_key(
+    models: list[ClickModel],
+    reward: Reward | None,
+    other: Callable[[Batch], Any] | None,
+    batch: Batch,
+) -> tuple[np.ndarray, list[np.ndarray], Any]:
+    pages = LoggedPages(batch, reward)
+    return batch.keys, [model.expected_by_key(pages) for model in models], other and other(batch)
