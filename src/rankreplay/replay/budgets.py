@@ -78,7 +78,7 @@ class Limits:
 
 
 class Ledger:
-    """Replay under `limits`, report to `add`, and then call `pace` or `settle` for better limits."""
+    """Replay under `limits`, report to `add`, then call `pace` or `settle` for better limits."""
 
     def __init__(
         self,
@@ -95,6 +95,7 @@ class Ledger:
         self._stride = np.ones(amount.size)
         self._early = np.zeros(amount.size)
         self._late: list[Spending] = []
+        self.exhausted = 0  # Budgets that ran out in the last pass.
         self.limits = self._limits(np.where(amount > 0, np.inf, -np.inf), np.ones(amount.size))
 
     def add(self, spending: Spending) -> None:

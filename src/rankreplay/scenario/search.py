@@ -67,7 +67,7 @@ def choices(values: Any) -> Any:
 
 
 class Space(Section):
-    """Each setting is a list of values or a range. One that is left out stays as the policy has it."""
+    """Each setting is a list or a range. One that is left out stays as the policy has it."""
 
     reserve: Values | None = None
     squash: Values | None = None

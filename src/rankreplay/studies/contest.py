@@ -122,6 +122,13 @@ def _contest(
         "seed": seed,
         "parts": tuner.parts | {"report": report["requests"]},
         "trials": {AUC: len(by_auc), SIMULATION: len(by_forecast)},
+        "paths": {
+            AUC: {"objective": "auc", "trials": [*map(describe, by_auc)]},
+            SIMULATION: {
+                "objective": scenario.tune.objective,
+                "trials": [*map(describe, by_forecast)],
+            },
+        },
         "baseline_offline": report["policies"][scenario.baseline]["offline"],
         "models": models,
     }

@@ -4,9 +4,11 @@ from collections.abc import Callable
 
 from rankreplay.report import numbers
 from rankreplay.report.blocks import Block, Cell, Report, Section, Table, Text
+from rankreplay.report.charts import RowChart
 from rankreplay.report.views import common
 from rankreplay.report.views.common import Json, dig
 from rankreplay.report.views.offline_metrics import NAMES, calibration, value_format
+from rankreplay.report.views.search import path_chart
 from rankreplay.report.views.sweep import setting
 
 _LABELS = {"auc_tuned": "AUC-tuned", "simulation_tuned": "Simulation-tuned", "tie": "tie"}
@@ -18,10 +20,11 @@ def view(result: Json) -> Report:
     trials = numbers.counted(max(first["trials"].values()), "trial")
     return Report(
         "Tuned on AUC, or on the simulation",
-        f"{numbers.counted(len(result['rounds']), 'seed')}, with {trials} for each model. Lifts are "
-        f"over {result['baseline']}, and forecasts come from requests that neither search saw.",
+        f"{numbers.counted(len(result['rounds']), 'seed')}, with {trials} for each model. "
+        f"Lifts are over {result['baseline']}, on requests that neither search saw.",
         [
-            Section("Which model won?", _winners(result)),
+            Section("Which model won?", [*_winners(result), _lifts(result)]),
+            Section(f"How did each search go, on seed {first['seed']}?", _paths(first)),
             Section(f"How do they differ, on seed {first['seed']}?", [_side_by_side(first)]),
             Section("Where is each score wrong?", _errors(first, result["baseline"])),
             common.notes(result["notes"]),
@@ -53,12 +56,33 @@ def _winners(result: Json) -> list[Block]:
         return [Text("This log has no known truth, so there are only forecasts to compare."), table]
     seeds, wins, covered = summary["seeds"], summary["wins"], summary["covered"]
     said = (
-        f"At equal revenue, simulation tuning has more true clicks on {wins['simulation_tuned']} of "
-        f"{numbers.counted(seeds, 'seed')}, and AUC tuning on {wins['auc_tuned']}. Both chose the "
-        f"same model on {wins['tie']}. The simulation-tuned model's interval covers its true lift "
-        f"on {covered['simulation_tuned']}."
+        f"At equal revenue, simulation tuning has more true clicks on {wins['simulation_tuned']} "
+        f"of {numbers.counted(seeds, 'seed')}, and AUC tuning on {wins['auc_tuned']}. They tie on "
+        f"{wins['tie']}. The simulation-tuned model's interval covers its true lift on "
+        f"{covered['simulation_tuned']}."
     )
     return [Text(said), table]
+
+
+def _lifts(result: Json) -> RowChart:
+    rows = [
+        common.lift_row(
+            _LABELS[name],
+            dig(one, "models", name, "outcomes", "clicks", "forecast") or {},
+            group=f"Seed {one['seed']}",
+            truth=dig(one, "models", name, "truth", "as_served", "clicks"),
+        )
+        for one in result["rounds"]
+        for name in _MODELS
+    ]
+    return RowChart("Forecast lift in clicks", rows)
+
+
+def _paths(one: Json) -> list[Block]:
+    return [
+        path_chart(f"{_LABELS[name]}: the search", path["objective"], path["trials"], half=True)
+        for name, path in one["paths"].items()
+    ]
 
 
 def _side_by_side(one: Json) -> Table:
@@ -87,18 +111,16 @@ def _side_by_side(one: Json) -> Table:
 def _errors(one: Json, baseline: str) -> list[Block]:
     scores = {baseline: one["baseline_offline"]}
     scores |= {_LABELS[name]: dig(one, "models", name, "offline") for name in _MODELS}
-    rows = []
+    scores = {name: dig(offline, "with_curve") for name, offline in scores.items()}
+    errors: dict[str, dict[str, float | None]] = {}
     for name, offline in scores.items():
-        bands = [
-            [
-                f"{band['from']:.0%} to {band['to']:.0%}",
-                numbers.rate(band["mean_score"]),
-                numbers.rate(band["ctr"]),
-                numbers.lift(band["prediction_error"]),
-            ]
-            for band in dig(offline, "calibration", "by_quantile") or []
-        ]
-        rows += common.grouped(name, bands)
-    caption = "Scores are for the top slot, and clicks from every slot, so some error is expected."
-    table = Table(["Model", "Quantile", "Score", "CTR", "Error"], rows, (0, 1), caption)
+        for band in dig(offline, "calibration", "by_quantile") or []:
+            span = f"{band['from']:.0%} to {band['to']:.0%}"
+            errors.setdefault(span, {})[name] = band["prediction_error"]
+    rows = [
+        [span, *(numbers.lift(own.get(name)) for name in scores)]
+        for span, own in sorted(errors.items(), key=lambda band: int(band[0].partition("%")[0]))
+    ]
+    caption = "Predicted clicks against observed ones, with each score times the position curve."
+    table = Table(["Quantile", *scores], rows, caption=caption)
     return [calibration("Error by score quantile", scores, baseline), table]

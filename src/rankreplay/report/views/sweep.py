@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 
 from rankreplay.report import numbers
-from rankreplay.report.blocks import Block, Cell, OnPage, Report, Section, Table, Text
+from rankreplay.report.blocks import Block, Cell, OnPage, Report, Section, Table
 from rankreplay.report.charts import Axis, Plot, Point, Series
 from rankreplay.report.views import common
 from rankreplay.report.views.common import Json
 
 _MOST_LISTED = 20
-_TERMS = {"equal_load": "equal ad load", "equal_revenue": "equal revenue"}
+_TERMS = {"equal_load": "at equal load", "equal_revenue": "at equal revenue"}
 
 
 def view(result: Json) -> Report:
     points, swept, axes = result["points"], result["swept"], result["frontier_outcomes"]
+    several = len({point["policy"] for point in points}) > 1
     few = len(points) <= _MOST_LISTED
     listed = points if few else _spread([p for p in points if p["frontier"]], axes[0])
     caption = f"Lifts over {result['baseline']}, with 95% intervals. " + (
@@ -21,9 +22,11 @@ def view(result: Json) -> Report:
         if few
         else f"These {len(listed)} lie on the frontier; --json and --html give every point."
     )
-    blocks: list[Block] = [_plot(points, axes), _table(listed, swept, caption)]
-    blocks += [] if few else [OnPage([_table(points, swept, "")], "Every point", folded=True)]
-    matched = result["matched"]
+    blocks: list[Block] = [_plot(points, axes), _table(listed, swept, caption, several)]
+    blocks += (
+        [] if few else [OnPage([_table(points, swept, "", several)], "Every point", folded=True)]
+    )
+    matched, requests = result["matched"], numbers.counted(result["requests"], "request")
     varied = [key for key in swept if key not in result["baseline_point"]]
     varied += ["reserve", "squash"]
     how = (
@@ -31,7 +34,7 @@ def view(result: Json) -> Report:
     )
     return Report(
         "Operating points",
-        f"{numbers.counted(len(points), 'point')}, on {numbers.counted(result['requests'], 'request')}.",
+        f"{numbers.counted(len(points), 'point')}, on {requests}.",
         [
             Section("Which points are best?", blocks),
             Section("Is the policy better on equal terms?", [_table(matched, varied, how)]),
@@ -48,21 +51,18 @@ def setting(value: object) -> str:
 def _table(points: Sequence[Json], keys: Sequence[str], caption: str) -> Table:
     outcomes = list(dict.fromkeys(name for point in points for name in point["outcomes"]))
     several = len({point["policy"] for point in points}) > 1
-    header = ["Point", *(title for name in outcomes for title in (common.capital(name), "95%"))]
     doubted = any(point["unsupported_share"] >= 0.01 for point in points)
     rows = []
     for point in points:
-        label = ", ".join(f"{key} {setting(point.get(key))}" for key in keys if key in point)
-        if "terms" in point:
-            label = f"{point['policy']} at {_TERMS[point['terms']]}: {label}"
-        elif several or not label:
-            label = f"{point['policy']} {label}"
-        row: list[Cell] = [Text(label + " *" * point.get("frontier", False))]
+        label = [point["policy"] if several or "terms" in point or not keys else ""]
+        label.append(_TERMS[point["terms"]] if "terms" in point else "*" * point["frontier"])
+        row: list[Cell] = [" ".join(label).strip(), *(setting(point.get(key)) for key in keys)]
         for name in outcomes:
             row += common.lift_cells(common.dig(point, "outcomes", name, "forecast") or {})
         row.append(numbers.lift(point["ad_load_lift"]))
         rows.append(row + [numbers.share(point["unsupported_share"])] * doubted)
-    return Table([*header, "Load", *["Unsupported"] * doubted], rows, caption=caption)
+    lifts = [title for name in outcomes for title in (common.capital(name), "95%")]
+    return Table(["", *keys, *lifts, "Load", *["Unsupported"] * doubted], rows, caption=caption)
 
 
 def _plot(points: Sequence[Json], axes: Sequence[str]) -> Plot:
@@ -72,11 +72,14 @@ def _plot(points: Sequence[Json], axes: Sequence[str]) -> Plot:
         ends = (y.get("lift_low"), y.get("lift_high")) if point["frontier"] else (None, None)
         return Point(x if axes[1:] else point["ad_load_lift"], y.get("lift"), *ends)
 
-    series = [Series("Behind", [place(p) for p in points if not p["frontier"]], background=True)]
+    frontier, behind = [], []
     for policy in dict.fromkeys(point["policy"] for point in points):
-        own = [place(p) for p in points if p["frontier"] and p["policy"] == policy]
-        series.append(Series(policy, sorted(own, key=lambda at: at.x or 0), line=True))
-    series.append(Series("", [Point(0, 0, label="baseline")]))
+        own = [point for point in points if point["policy"] == policy]
+        best = sorted((place(p) for p in own if p["frontier"]), key=lambda at: at.x or 0)
+        rest = [place(p) for p in own if not p["frontier"]]
+        frontier.append(Series(f"{policy}, on the frontier", best, line=True))
+        behind.append(Series(f"{policy}, behind it", rest, hollow=True))
+    series = [*frontier, *behind, Series("", [Point(0, 0, label="baseline")], strong=True)]
     x, y = (f"Lift in {name}" for name in ([*axes, "load"][1], axes[0]))
     x_axis, y_axis = (Axis(title, percent=True, signed=True) for title in (x, y))
     return Plot("The frontier", x_axis, y_axis, series)

@@ -6,6 +6,7 @@ from rankreplay.report.views import common
 from rankreplay.report.views.common import Json
 from rankreplay.report.views.run.reading import Run
 from rankreplay.report.views.run.verdicts import verdicts
+from rankreplay.report.views.search import path_chart
 from rankreplay.report.views.sweep import setting
 
 _LISTED = 5
@@ -26,9 +27,10 @@ def view(result: Json) -> Report:
         key=lambda one: (not one[1]["feasible"], -(one[1]["value"] or 0)),
     )
     caption = "On the selection part, where the best look better than they are."
+    path = path_chart("The path of the search", objective, result["trials"])
     every = OnPage([_trials(trials, objective, "")], "Every trial", folded=True)
     sections.append(
-        Section("What came close?", [_trials(trials[:_LISTED], objective, caption), every])
+        Section("What came close?", [path, _trials(trials[:_LISTED], objective, caption), every])
     )
     return Report(
         f"Tuning {result['policy']} for {objective}",

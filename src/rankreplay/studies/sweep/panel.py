@@ -72,7 +72,8 @@ class Panel:
 
     @property
     def notes(self) -> list[str]:
-        return [*self.learning.notes, *notes_on_log(self.learning, self.server)]
+        on_log = notes_on_log(self.learning, self.server)
+        return [*self.learning.notes, *(note for note in on_log if not note.startswith("sniw"))]
 
     def leak(self, ranker: Ranker) -> str | None:
         return self.learning.lessons[ranker.score].leak

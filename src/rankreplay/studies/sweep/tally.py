@@ -1,10 +1,13 @@
 """The sweep's pass over the log: every point on each batch, adding up what `forecast` reads."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
+from numpy import uint64 as u64
 
 from rankreplay.base.batch import Batch
+from rankreplay.base.jit import frozen, kernel
 from rankreplay.clicks.forecast import Forecaster
 from rankreplay.clicks.history import HistoryRule
 from rankreplay.clicks.model import Appeal
@@ -17,7 +20,7 @@ from rankreplay.studies.pipeline.tallies import BatchTally, Comparison, PolicyTo
 
 @dataclass(frozen=True, eq=False)
 class PointsPass:
-    """For a batch: what was observed, then the baseline's totals and the point's, point by point."""
+    """Gives what a batch observed, and then for each point the baseline's totals and its own."""
 
     server: Server
     rule: HistoryRule
@@ -56,6 +59,7 @@ class _Read:
     chance: np.ndarray
     watched: np.ndarray
     totals: PolicyTotals
+    bounded: dict[str, Any] = field(default_factory=dict)  # The latest answer of `bound`.
 
 
 class _Shared:
@@ -83,33 +87,51 @@ class _Shared:
         self._surprise[pages.row] = miss / server.curve.take(pages.position)
 
     def read(self, side: Served) -> _Read:
-        placements = side.placements
-        row, position = placements.row.astype(np.intp), placements.position
-        chance, attention = self._appeal.chances(placements), side.curve.take(position)
-        residual = self._surprise.take(row) * attention
+        placements, none = side.placements, np.empty(0)
+        chance = self._appeal.chances(placements)
+        values = [one.value for one in side.outcomes.values() if one.value is not None]
+        sums, watched = _add_up(
+            placements.starts,
+            self._bucket,
+            placements.row,
+            placements.position,
+            chance,
+            frozen(values[0] if values else none),
+            frozen(none if side.weight is None else side.weight),
+            side.curve,
+            self._surprise,
+            self._watched,
+            self._deepest,
+        )
         outcomes = {}
         for name, outcome in side.outcomes.items():
-            valued = residual if outcome.value is None else residual * outcome.value
-            sums = {"direct": side.expected(name, chance), "residual": valued}
-            sums = {
-                key: sum_by_bucket(one, placements.starts, self._bucket)
-                for key, one in sums.items()
-            }
-            sums["residual"] *= not outcome.per_impression
-            sums["requests"] = self._requests
-            outcomes[name] = Totals(sums, setbacks={"requests": self._heaviest})
-        page = {
-            "impressions": row.size if side.weight is None else side.weight.sum(),
-            "attention": attention.sum() if side.weight is None else attention @ side.weight,
-        }
-        watched = np.flatnonzero(self._watched.take(row) | (position > self._deepest))
+            direct, residual = sums[:2] if outcome.value is None else sums[2:4]
+            if outcome.per_impression:
+                paid = side.expected(name, chance)
+                direct, residual = (
+                    sum_by_bucket(paid, placements.starts, self._bucket),
+                    0 * residual,
+                )
+            own = {"requests": self._requests, "direct": direct, "residual": residual}
+            outcomes[name] = Totals(own, setbacks={"requests": self._heaviest})
+        page = {"impressions": sums[4].sum(), "attention": sums[5].sum()}
         return _Read(side, chance, watched, PolicyTotals(_plain(page), outcomes))
 
     def bound(self, read: _Read, forecaster: Forecaster) -> PolicyTotals:
         """Add what the side stands to lose where this point's forecaster doubts it."""
-        side, watched, whole = read.side, read.watched, read.side.placements
+        watched, whole = read.watched, read.side.placements
         some = Placements(whole.starts, whole.row[watched], whole.position[watched])
         share = forecaster.support.of_rows(self._appeal, some.row)
+        # The baseline's bounds are most often the same from one point to the next.
+        key = share.tobytes(), id(forecaster.tempering)
+        if read.bounded.get("key") != key:
+            read.bounded.update(key=key, totals=self._lost(read, forecaster, some, share))
+        return read.bounded["totals"]
+
+    def _lost(
+        self, read: _Read, forecaster: Forecaster, some: Placements, share: np.ndarray
+    ) -> PolicyTotals:
+        side, watched, whole = read.side, read.watched, read.side.placements
         chances = forecaster.bounded(
             self._pages, self._appeal, some, read.chance[watched], share, side.ranker.score is None
         )
@@ -126,6 +148,42 @@ class _Shared:
         weight = 1.0 if side.weight is None else side.weight[doubtful]
         unsupported = (weight * side.curve[whole.position[doubtful]]) @ chances.unsupported
         return read.totals + PolicyTotals(_plain({"unsupported": unsupported}), outcomes)
+
+
+@kernel
+def _add_up(
+    starts: np.ndarray,
+    bucket: np.ndarray,
+    row: np.ndarray,
+    position: np.ndarray,
+    chance: np.ndarray,
+    value: np.ndarray,
+    weight: np.ndarray,
+    curve: np.ndarray,
+    surprise: np.ndarray,
+    is_watched: np.ndarray,
+    deepest: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """By bucket: clicks and their residual, the same times `value`, impressions and attention.
+
+    Also the placements to watch. An empty `value` or `weight` stands for ones.
+    """
+    sums, watched, count = np.zeros((BUCKETS, 6)), np.empty(row.size + 1, np.int64), 0
+    for request in range(bucket.size):
+        clicks = missed = valued = missed_value = shown = attention = 0.0
+        for i in range(u64(starts[request]), u64(starts[request + 1])):
+            stands_for, worth = weight[i] if weight.size else 1.0, value[i] if value.size else 1.0
+            seen, at = curve[u64(position[i])], u64(row[i])
+            expected, miss = stands_for * chance[i], seen * surprise[at]
+            clicks, valued = clicks + expected, valued + expected * worth
+            missed, missed_value = missed + miss, missed_value + miss * worth
+            shown, attention = shown + stands_for, attention + stands_for * seen
+            watched[u64(count)] = i
+            count += is_watched[at] | (position[i] > deepest)
+        own = u64(bucket[request])
+        for column, total in enumerate((clicks, missed, valued, missed_value, shown, attention)):
+            sums[own, column] += total
+    return sums.T.copy(), watched[:count]
 
 
 def _plain(values: dict[str, float]) -> Totals:

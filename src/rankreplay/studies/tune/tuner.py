@@ -51,7 +51,7 @@ def starting_policy(scenario: Scenario) -> tuple[TuneSettings, str]:
 
 
 class Tuner:
-    """Users are drawn into parts: one to train on if there are models, one to select, one to report."""
+    """Users are drawn into parts: to train any models on, to select on, and to report on."""
 
     def __init__(self, scenario: Scenario, opener: Opener, inputs: Inputs) -> None:
         """`inputs` comes from `opener`, for `narrowed(scenario)` and the features."""

@@ -12,7 +12,8 @@ from rankreplay.base.errors import InputError
 from rankreplay.base.outputs import check_destination, write_text
 from rankreplay.scenario.schema import Policy, Scenario
 
-PATH_KEYS = ("path", "model", "scores", "table", "items")
+_MEANT_IF_EMPTY = ("auction", "simulation", "max_per")
+_PATH_KEYS = ("path", "model", "scores", "table", "items")
 _HEADER = """\
 # The winner of `rankreplay tune`, against the baseline.
 # `holdout` keeps a run to the users that the search never saw. On a fresh log, remove it.
@@ -71,9 +72,10 @@ def _relative(table: Mapping[str, Any], folder: Path, section: str = "") -> dict
         return Path(os.path.relpath(Path(path).resolve(), folder.resolve())).as_posix()
 
     def is_path(key: str) -> bool:
-        named = section not in ("rewards", "columns", "hold") and key in PATH_KEYS
+        named = section not in ("rewards", "columns", "hold") and key in _PATH_KEYS
         return named and (section, key) != ("off_policy", "model")
 
+    table = {key: value for key, value in table.items() if value != {} or key in _MEANT_IF_EMPTY}
     return {
         key: _relative(value, folder, key)
         if isinstance(value, Mapping)
