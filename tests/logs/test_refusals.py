@@ -2,6 +2,7 @@
 
 import gzip
 import io
+from datetime import time
 
 import numpy as np
 import polars as pl
@@ -153,6 +154,10 @@ def test_a_missing_file_gets_the_nearest_name(write, tmp_path):
 def test_ids_that_floats_have_rounded():
     frame = pl.DataFrame({"item": [2.0**60], "click": [1], "p": [1]})
     assert "lost its last digits" in refusal(frame)
+
+
+def test_a_clock_with_no_date():
+    assert "is not a time" in refusal(pl.DataFrame({"click": [1], "p": [1], "time": [time(3)]}))
 
 
 def test_too_many_candidates(monkeypatch):

@@ -93,6 +93,8 @@ def test_a_number_that_could_be_read_two_ways_is_refused(write):
     assert whole(path, {"decimal": ","})[1].numbers["bid"].tolist() == [1.234, 2]
     with pytest.raises(InputError, match=r"'1\.234' is not a number"):
         whole(write("click;bid\n1;0,5\n0;2,25\n0;1.234\n"))
+    with pytest.raises(InputError, match=r"'1\.000' is not a number"):
+        whole(write("click;impressions\n1;30\n0;1.000\n"))
 
 
 NOON = datetime(2026, 1, 31, 12, 30, tzinfo=UTC).timestamp()

@@ -13,10 +13,9 @@ from rankreplay.base.errors import InputError
 
 @dataclass(eq=False)
 class Ticket:
-    """A thing in memory and its size, or else the spans of the file that hold it."""
+    """A thing in memory, or else the spans of the file that hold it."""
 
     thing: Any = None
-    size: int = 0
     spans: tuple[tuple[int, int], ...] = ()
 
 
@@ -33,7 +32,7 @@ class Shelf:
         with self._lock:
             if size <= self._room:
                 self._room -= size
-                return Ticket(thing, size)
+                return Ticket(thing)
         arrays: list[pickle.PickleBuffer] = []
         head = pickle.dumps(thing, protocol=5, buffer_callback=arrays.append)
         try:
@@ -57,11 +56,8 @@ class Shelf:
         return pickle.loads(head, buffers=map(bytes, arrays) if copy else arrays)
 
     def take(self, ticket: Ticket) -> Any:
-        """Get a thing for the last time, which frees its room."""
-        thing = self.get(ticket, copy=True)
-        with self._lock:
-            self._room += ticket.size
-            ticket.thing, ticket.size = None, 0
+        """Get a thing for the last time, so that its memory can be freed."""
+        thing, ticket.thing = self.get(ticket, copy=True), None
         return thing
 
     def close(self) -> None:

@@ -55,7 +55,7 @@ def fill(store: Store, plan: Plan, slices: list[Slice], rows: int) -> Tally:
     # Each piece gives some rows to each part. Longer pieces keep those shares from being tiny.
     parts, tally = len(pieces), Tally()
     progress("Bringing the rows of each request together")
-    longer = _pieces(slices, rows * min(1 + parts // 64, 6))
+    longer = _pieces(slices, rows * min(1 + parts // 128, 4))
     dealt = store.shuffle(partial(_split, plan, parts), longer, parts, tally)
     return _total(store.make(partial(_from_parts, plan), dealt), parts, tally)
 

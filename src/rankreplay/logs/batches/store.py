@@ -1,5 +1,6 @@
 """Where batches are made and kept. This store uses one machine; `cluster` has the other."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from functools import partial
@@ -43,6 +44,7 @@ class LocalStore:
         self._executor = executor
         self._shelf = Shelf(MEMORY_BYTES)
         self._tickets: list[Ticket] = []
+        self._dealt = Shelf(0)
 
     def make(
         self, work: Callable[[Any], tuple[Packed | None, Report]], pieces: Iterable[Any]
@@ -55,11 +57,19 @@ class LocalStore:
     def shuffle(
         self, split: Split, pieces: Sequence[Any], parts: int, tally: Tally
     ) -> Iterable[Any]:
-        tickets = []
+        tickets: list[list[Ticket]] = []
         for dealt, found in in_parallel(split, pieces, self._executor, cores() + 1):
-            tickets.append([self._shelf.put(rows) for rows in dealt])
+            if not tickets:  # Rows that cannot all stay leave the memory to the batches.
+                fits = sum(map(sys.getsizeof, dealt)) * len(pieces) <= MEMORY_BYTES
+                self._dealt = Shelf(MEMORY_BYTES * fits)
+            tickets.append([self._dealt.put(rows) for rows in dealt])
             tally.add(found)
-        return ([self._shelf.take(own[part]) for own in tickets] for part in range(parts))
+        return self._parts(tickets, parts)
+
+    def _parts(self, tickets: list[list[Ticket]], parts: int) -> Iterator[list[Rows]]:
+        for part in range(parts):
+            yield [self._dealt.take(own[part]) for own in tickets]
+        self._dealt.close()
 
     def map(self, work: Callable[[Batch], Answer]) -> Iterator[Answer]:
         batches = (self._shelf.get(ticket) for ticket in self._tickets)
@@ -67,6 +77,7 @@ class LocalStore:
 
     def clear(self) -> None:
         self._shelf.close()
+        self._dealt.close()
         self._shelf, self._tickets = Shelf(MEMORY_BYTES), []
 
     def __len__(self) -> int:

@@ -46,6 +46,8 @@ def as_seconds(
         return _divided(cells.dt.epoch("us"), 1e6)
     if isinstance(cells.dtype, pl.Duration):
         return _divided(cells.dt.total_microseconds(), 1e6)
+    if cells.dtype == pl.Time:  # A clock with no date does not order the requests.
+        return cells.cast(pl.Float64).clear(len(cells))
     if settings.date_format:
         text = cells.cast(pl.Int64, strict=False) if cells.dtype.is_float() else cells
         return _parse(text.cast(pl.String).str.strip_chars(), settings.date_format)

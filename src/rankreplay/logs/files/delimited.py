@@ -28,7 +28,7 @@ from rankreplay.logs.files.text import (
 from rankreplay.scenario.log import FileSettings
 
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?")
-_DECIMAL_COMMA = r"^-?(0,\d+|\d+,(\d{1,2}|\d{4,})|\d+,\d+[eE][-+]?\d+)$"
+_FRACTION = r"^-?(0#\d+|\d+#(\d{1,2}|\d{4,})|\d+#\d+[eE][-+]?\d+)$"  # With # as the mark.
 _JSON_LIST = r"^\[.*\]$"
 
 
@@ -234,8 +234,11 @@ def _learn_spelling(file: DelimitedFile, settings: FileSettings) -> None:
     cells = pl.concat(head.get_columns()).drop_nulls()
     file.padded = bool((cells != cells.str.strip_chars()).any())
     cells = cells.str.strip_chars()
-    commas, points = (cells.str.contains(p).sum() for p in (_DECIMAL_COMMA, r"^-?\d+\.\d+$"))
-    file.decimal = settings.decimal or ("," if commas > points else ".")
+    commas, points = (cells.str.contains(_FRACTION.replace("#", m)).sum() for m in (",", "[.]"))
+    # With no such cell to go by, neither 1,000 nor a semicolon file's 1.000 is taken for 1.
+    unmarked = not points and not cells.str.contains(r"^-?\d+,\d+$").any()
+    european = commas > points or (file.separator == ";" and unmarked)
+    file.decimal = settings.decimal or ("," if european else ".")
     lists = cells.str.contains(_JSON_LIST).any()
     for column in head:
         if file.decimal == "," or column.cast(pl.Float64, strict=False).count() < column.count():
