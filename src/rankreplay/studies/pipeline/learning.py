@@ -94,6 +94,13 @@ class Learning:
             self.plain,
             self.order_check,
         )
+        baseline = inputs.baseline
+        if baseline.limits:  # The budgets may be the logger's own, or only a what-if.
+            free = replace(
+                inputs, rankers=inputs.rankers | {baseline.name: replace(baseline, limits=None)}
+            )
+            ways = [(one, check_order(one, sample)) for one in (inputs, free)]
+            inputs, order = max(ways, key=lambda way: way[1].value or 0)
         clicks = check_clicks(
             server, inputs, self.teacher, plain.model, plain.fitted, sample, order
         )
