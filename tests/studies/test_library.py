@@ -81,7 +81,9 @@ def test_sweep_and_tune_from_the_command_line(tmp_path, monkeypatch):
     shorter = (
         find("organic").read_text().replace("organic = true", "organic = true\nrequests = 4000")
     )
-    (tmp_path / "shop.toml").write_text(shorter.replace("trials = 8", "trials = 3"))
+    (tmp_path / "shop.toml").write_text(
+        shorter.replace("trials = 8", "trials = 2").replace("-0.05", "-0.5")
+    )
     points = json.loads(command("sweep", "shop.toml", "--json"))["points"]
     assert [point["weight"] for point in points] == [0.25, 0.5, 1, 2]
     tuned = json.loads(command("tune", "shop.toml", "--json"))

@@ -36,7 +36,7 @@ class Range(Section):
 
     low: int | float
     high: int | float
-    steps: int | None = Field(None, ge=2, le=MOST_POINTS)
+    steps: int | None = Field(default=None, ge=2, le=MOST_POINTS)
     """How many evenly spaced values to try. A sweep needs it."""
     log: bool = False
     """Space the values by their ratio."""

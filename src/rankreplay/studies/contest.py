@@ -43,7 +43,7 @@ def study(
     if isinstance(log, str | os.PathLike):
         scenario, log = with_log_path(scenario, log), None
     _check(scenario, seeds)
-    rounds, notes, origin = [], [], {}
+    rounds, notes = [], []
     for offset in range(seeds):
         progress("Tuning both models", offset + 1, seeds)
         own, world, frame = scenario.model_copy(update={"seed": scenario.seed + offset}), None, log
@@ -142,7 +142,7 @@ def _can_grade(scenario: Scenario, policy: str) -> bool:
     if own is None or market.organic or scenario.baseline not in scenario.policies:
         return False
     baseline, auction = scenario.policies[scenario.baseline], scenario.auction_of(scenario.baseline)
-    plain = type(own)(reserve=market.reserve)
+    plain = own.model_validate({"reserve": market.reserve})
     return (
         auction is not None
         and auction.model_dump() == plain.model_dump()

@@ -14,7 +14,6 @@ _TERMS = {"equal_load": "at equal load", "equal_revenue": "at equal revenue"}
 
 def view(result: Json) -> Report:
     points, swept, axes = result["points"], result["swept"], result["frontier_outcomes"]
-    several = len({point["policy"] for point in points}) > 1
     few = len(points) <= _MOST_LISTED
     listed = points if few else _spread([p for p in points if p["frontier"]], axes[0])
     caption = f"Lifts over {result['baseline']}, with 95% intervals. " + (
@@ -22,10 +21,8 @@ def view(result: Json) -> Report:
         if few
         else f"These {len(listed)} lie on the frontier; --json and --html give every point."
     )
-    blocks: list[Block] = [_plot(points, axes), _table(listed, swept, caption, several)]
-    blocks += (
-        [] if few else [OnPage([_table(points, swept, "", several)], "Every point", folded=True)]
-    )
+    blocks: list[Block] = [_plot(points, axes), _table(listed, swept, caption)]
+    blocks += [] if few else [OnPage([_table(points, swept, "")], "Every point", folded=True)]
     matched, requests = result["matched"], numbers.counted(result["requests"], "request")
     varied = [key for key in swept if key not in result["baseline_point"]]
     varied += ["reserve", "squash"]

@@ -28,10 +28,10 @@ class PointsPass:
     families: list[list[Comparison]]  # The points of a family share a click model.
     weighs_rows: bool  # Propensities and rows that stay in place need the run's full tally.
 
-    def __call__(self, batch: Batch) -> list[Totals | PolicyTotals]:
+    def __call__(self, batch: Batch) -> list[Any]:
         pages = LoggedPages(batch, self.reward)
         tally = BatchTally(self.server, self.rule, pages)
-        totals: list[Totals | PolicyTotals] = [observed := tally.observed()]
+        totals: list[Any] = [observed := tally.observed()]
         for family in self.families:
             if self.weighs_rows:
                 for comparison in family:

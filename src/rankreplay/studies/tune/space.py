@@ -49,7 +49,7 @@ class Attempt:
 
 def space_of(tune: TuneSettings) -> Settings:
     """Each setting's list of values, or its range. A range of whole numbers has whole ends."""
-    space = {}
+    space: Settings = {}
     for name, values in (tune.operating | tune.blends).items():
         kind = int if name == "slots" else float
         if isinstance(values, Range):
@@ -60,7 +60,7 @@ def space_of(tune: TuneSettings) -> Settings:
             space[name] = [kind(value) for value in values]
     for name, values in (tune.lightgbm or USUAL_LIGHTGBM).items() if tune.features else ():
         space[name] = choices(values)
-        if _is_whole(values) and values.steps:
+        if isinstance(values, Range) and _is_whole(values) and values.steps:
             space[name] = choices([round(value) for value in space[name]])
     return space
 
