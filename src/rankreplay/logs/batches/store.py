@@ -59,8 +59,8 @@ class LocalStore:
     ) -> Iterable[Any]:
         tickets: list[list[Ticket]] = []
         for dealt, found in in_parallel(split, pieces, self._executor, cores() + 1):
-            if not tickets:  # Rows that cannot all stay leave the memory to the batches.
-                fits = sum(map(sys.getsizeof, dealt)) * len(pieces) <= MEMORY_BYTES
+            if not tickets:  # Unless the dealt rows are few, leave the memory to the batches.
+                fits = sum(map(sys.getsizeof, dealt)) * len(pieces) <= MEMORY_BYTES // 2
                 self._dealt = Shelf(MEMORY_BYTES * fits)
             tickets.append([self._dealt.put(rows) for rows in dealt])
             tally.add(found)
