@@ -1,7 +1,7 @@
 """Draws a report in a terminal, or as plain text in a pipe."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from textwrap import wrap
 from typing import Any
@@ -28,7 +28,8 @@ from rankreplay.report.views import view
 _STYLES = {"plain": "", "good": "green", "bad": "red", "warn": "yellow", "quiet": "dim"}
 _RULE_UNDER_HEADER = box.Box("    \n    \n -  \n    \n    \n    \n    \n    \n", ascii=True)
 _WIDEST = 100
-_WIDEST_LABEL = 26
+_WIDEST_WORD = 26
+_NARROWEST_WRAP = 16
 _GAP = 2
 
 
@@ -129,9 +130,16 @@ def _width_for(header: str, lines: int, least: int) -> int:
 
 
 def _least_width(table: Table, column: int) -> int:
-    header = min(max(map(cell_len, table.header[column].split()), default=1), _WIDEST_LABEL)
-    longest = _longest(table, column)
-    return max(header, min(longest, _WIDEST_LABEL) if column in table.words else longest)
+    """Words wrap at their spaces before a table is split. Only a very long word is broken."""
+    header, longest = _longest_word([table.header[column]]), _longest(table, column)
+    if column in table.words:
+        unbroken = _longest_word(as_text(row[column]).text for row in table.rows)
+        longest = min(longest, max(unbroken, _NARROWEST_WRAP))
+    return max(header, longest)
+
+
+def _longest_word(texts: Iterable[str]) -> int:
+    return min(max((cell_len(w) for text in texts for w in text.split()), default=1), _WIDEST_WORD)
 
 
 def _longest(table: Table, column: int) -> int:

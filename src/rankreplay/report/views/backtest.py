@@ -9,6 +9,7 @@ from rankreplay.report.charts import Plot, Series
 from rankreplay.report.views import common
 
 _MOST_PRINTED = 12
+_MOST_CHARTED = 500
 
 
 def view(result: Mapping[str, Any]) -> Report:
@@ -17,16 +18,23 @@ def view(result: Mapping[str, Any]) -> Report:
     subtitle = (
         f"{numbers.counted(len(cases), noun)}, {numbers.counted(result['requests'], 'request')}"
     )
+    largest = sorted(cases, key=lambda one: -one["requests"])[:_MOST_CHARTED]
     points = [
-        common.lift_point(one["actual"]["lift"], one["estimates"]["forecast"]) for one in cases
+        common.lift_point(
+            one["actual"]["lift"],
+            one["estimates"]["forecast"],
+            one["name"] if len(cases) <= _MOST_PRINTED else "",
+        )
+        for one in largest
     ]
+    some = f"The {len(largest)} largest cases. " if len(largest) < len(cases) else ""
     chart = Plot(
         "Forecast against actual",
         common.lift_axis(f"Actual lift in {metric}"),
         common.lift_axis("Forecast lift"),
         [Series("", points)],
         diagonal=True,
-        note="Each mark is one case, with its 95% interval. On the line, the forecast was exact.",
+        note=f"{some}Each mark is a case, with its 95% interval. An exact forecast is on the line.",
     )
     each = _cases(result)
     sections = [
@@ -84,9 +92,11 @@ def _cases(result: Mapping[str, Any]) -> Table:
 
 def _reward_models(result: Mapping[str, Any]) -> Table:
     rows = [
-        [row["model"], row["fitted_on"], row["predicts"]]
-        + [numbers.metric(row["value"]), numbers.change(row["bias"])]
-        + [numbers.metric(row["bias_sd"]), numbers.metric(row["row_rmse"])]
+        [
+            *(row["model"], row["fitted_on"], row["predicts"]),
+            *(numbers.metric(row["value"]), numbers.change(row["bias"])),
+            *(numbers.metric(row["bias_sd"]), numbers.metric(row["row_rmse"])),
+        ]
         for row in result.get("reward_models", [])
     ]
     header = ["Model", "Fitted on", "Predicts", "Value", "Bias", "Its SD", "Row RMSE"]

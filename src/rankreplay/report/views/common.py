@@ -1,8 +1,11 @@
 """What the views share: reading JSON with holes in it, tones, notes and provenance."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
+
+import tomli_w
 
 from rankreplay.report import numbers
 from rankreplay.report.blocks import Block, Bullets, Cell, Code, OnPage, Section, Table, Text, Tone
@@ -63,8 +66,6 @@ def notes(texts: Sequence[str]) -> Section:
 
 
 def repeating(result: Json) -> Section:
-    import tomli_w
-
     origin = result.get("provenance") or {}
     facts = [
         [label, write(origin[key])]
@@ -87,11 +88,21 @@ def repeating(result: Json) -> Section:
     ]
     more = f"The first {len(files)} of {len(inputs):,}" if len(inputs) > len(files) else ""
     blocks: list[Block] = [
-        Code(tomli_w.dumps(_without_nulls(origin.get("scenario") or {}))),
+        Code(_as_toml(origin.get("scenario") or {})),
         Table(["Input", "Fingerprint", "Bytes"], files, (0, 1), more).without_blanks(),
         Table(["Fact", "Value"], facts),
     ]
     return Section("How do I repeat it?", [OnPage(blocks)])
+
+
+def _as_toml(scenario: Json) -> str:
+    """With each plain list on one line, as people write them."""
+
+    def joined(found: re.Match[str]) -> str:
+        items = (line.strip().removesuffix(",") for line in found[1].split("\n")[:-1])
+        return f"= [{', '.join(items)}]"
+
+    return re.sub(r"= \[\n((?:    .*,\n)+)\]", joined, tomli_w.dumps(_without_nulls(scenario)))
 
 
 def _without_nulls(value: Any) -> Any:

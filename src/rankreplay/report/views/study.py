@@ -87,7 +87,7 @@ def _paths(one: Json) -> list[Block]:
 
 def _side_by_side(one: Json) -> Table:
     models = [one["models"][name] for name in _MODELS]
-    some = next(filter(None, models), {})
+    some: Json = next(filter(None, models), {})
 
     def row(label: str, write: Callable[..., str], *keys: str) -> list[Cell]:
         return [label, *(write(dig(model, *keys)) for model in models)]

@@ -14,6 +14,7 @@ _TERMS = {"equal_load": "at equal load", "equal_revenue": "at equal revenue"}
 
 def view(result: Json) -> Report:
     points, swept, axes = result["points"], result["swept"], result["frontier_outcomes"]
+    named = len({point["policy"] for point in points}) > 1 or not swept
     few = len(points) <= _MOST_LISTED
     listed = points if few else _spread([p for p in points if p["frontier"]], axes[0])
     caption = f"Lifts over {result['baseline']}, with 95% intervals. " + (
@@ -21,8 +22,10 @@ def view(result: Json) -> Report:
         if few
         else f"These {len(listed)} lie on the frontier; --json and --html give every point."
     )
-    blocks: list[Block] = [_plot(points, axes), _table(listed, swept, caption)]
-    blocks += [] if few else [OnPage([_table(points, swept, "")], "Every point", folded=True)]
+    blocks: list[Block] = [_plot(points, axes), _table(listed, swept, caption, named)]
+    blocks += (
+        [] if few else [OnPage([_table(points, swept, "", named)], "Every point", folded=True)]
+    )
     matched, requests = result["matched"], numbers.counted(result["requests"], "request")
     varied = [key for key in swept if key not in result["baseline_point"]]
     varied += ["reserve", "squash"]
@@ -34,7 +37,7 @@ def view(result: Json) -> Report:
         f"{numbers.counted(len(points), 'point')}, on {requests}.",
         [
             Section("Which points are best?", blocks),
-            Section("Is the policy better on equal terms?", [_table(matched, varied, how)]),
+            Section("Is the policy better on equal terms?", [_table(matched, varied, how, True)]),
             common.notes(result["notes"]),
             common.repeating(result),
         ],
@@ -45,13 +48,12 @@ def setting(value: object) -> str:
     return f"{value:.4g}" if isinstance(value, float) else "n/a" if value is None else str(value)
 
 
-def _table(points: Sequence[Json], keys: Sequence[str], caption: str) -> Table:
+def _table(points: Sequence[Json], keys: Sequence[str], caption: str, named: bool) -> Table:
     outcomes = list(dict.fromkeys(name for point in points for name in point["outcomes"]))
-    several = len({point["policy"] for point in points}) > 1
     doubted = any(point["unsupported_share"] >= 0.01 for point in points)
     rows = []
     for point in points:
-        label = [point["policy"] if several or "terms" in point or not keys else ""]
+        label = [point["policy"] if named else ""]
         label.append(_TERMS[point["terms"]] if "terms" in point else "*" * point["frontier"])
         row: list[Cell] = [" ".join(label).strip(), *(setting(point.get(key)) for key in keys)]
         for name in outcomes:

@@ -1,0 +1,25 @@
+"""The path of a search, for `tune` and `study`."""
+
+from collections.abc import Sequence
+
+from rankreplay.report.charts import Axis, Plot, Point, Series
+from rankreplay.report.views.common import Json, lift_axis
+from rankreplay.report.views.offline_metrics import NAMES
+
+
+def path_chart(title: str, objective: str, trials: Sequence[Json], half: bool = False) -> Plot:
+    """Trials count from 0, as they do in the tables and the JSON."""
+    valued = [(Point(k, trial["value"]), trial["feasible"]) for k, trial in enumerate(trials)]
+    allowed = [point for point, feasible in valued if feasible]
+    steps: list[Point] = []
+    for point in allowed:
+        if point.y is not None and (not steps or point.y > (steps[-1].y or 0)):
+            steps += [*(Point(point.x, last.y) for last in steps[-1:]), point]
+    steps += [Point(len(trials) - 1, last.y) for last in steps[-1:]]
+    series = [
+        Series("ruled out", [point for point, feasible in valued if not feasible], background=True),
+        Series("trial", allowed),
+        Series("best so far", steps, line=True, marks=False),
+    ]
+    y = Axis(NAMES[objective]) if objective in NAMES else lift_axis(f"Forecast lift in {objective}")
+    return Plot(title, Axis("Trial", whole=True), y, series, half=half)
