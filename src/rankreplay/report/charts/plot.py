@@ -43,8 +43,13 @@ class Series:
     points: Sequence[Point]
     line: bool = False
     marks: bool = True
+    hollow: bool = False
     background: bool = False  # Grey and hollow: there to be compared with.
     strong: bool = False  # Black and heavy: the one to look at.
+
+    @property
+    def is_hollow(self) -> bool:
+        return self.hollow or self.background
 
     @property
     def known(self) -> list[tuple[float, float, Point]]:
@@ -81,7 +86,7 @@ class Plot(Chart):
                 if point.low is not None and point.high is not None:
                     canvas.line([(x(a), y(point.low)), (x(a), y(point.high))], colour)
                 if series.marks:
-                    canvas.mark(x(a), y(b), shape, colour, series.background or not y.holds(b))
+                    canvas.mark(x(a), y(b), shape, colour, series.is_hollow or not y.holds(b))
         _label(canvas, [(x(a), y(b), p.label) for s in drawn for a, b, p in s.known], x, y)
         return bottom + 42
 
@@ -132,7 +137,7 @@ def _legend(canvas: Canvas, top: float, drawn: Sequence[Series], looks: Sequence
         if series.line:
             canvas.line([(left, bottom - 9), (left + 22, bottom - 9)], colour, width, dash)
         if series.marks:
-            canvas.mark(left + 11, bottom - 9, shape, colour, series.background)
+            canvas.mark(left + 11, bottom - 9, shape, colour, series.is_hollow)
         canvas.text(left + 26, bottom - 9, name, colour=INK)
         left += width_of(name) + 40
     return bottom
