@@ -169,6 +169,20 @@ def test_borrowed_variances_are_near_the_full_ones_and_cover_the_truth(world, lo
     assert np.mean(covered) >= 0.9
 
 
+def test_variances_are_borrowed_where_only_prices_change(log, monkeypatch):
+    least_bid = log.filter(pl.col("position").is_not_null())["bid"].min()
+    grid = {"policy": "prod", "min_price": {"low": 0, "high": least_bid, "steps": 16}}
+    full = rankreplay.sweep(SCENARIO | {"sweep": grid}, log)["points"]
+    monkeypatch.setattr(variances, "ROWS_IN_FULL", 0)
+    monkeypatch.setattr(variances, "FEWEST_IN_FULL", 4)
+    points = rankreplay.sweep(SCENARIO | {"sweep": grid}, log)["points"]
+    assert forecast(points[-1], "revenue")["lift"] > 0
+    for point, exact in zip(points, full, strict=True):
+        assert [forecast(point)[key] for key in ("lift_low", "lift_high")] == [0, 0]
+        ours, theirs = (forecast(one, "revenue")["lift_se"] for one in (point, exact))
+        assert 0.9 * theirs <= ours <= 1.5 * theirs
+
+
 def test_the_click_model_is_fitted_again_only_for_a_new_score(log, monkeypatch):
     fits, fit = [], Teacher.fit
     monkeypatch.setattr(Teacher, "fit", lambda *given: fits.append(1) or fit(*given))

@@ -16,6 +16,7 @@ from rankreplay.studies.pipeline.doubts import Doubt, Trial
 FEWEST_IN_FULL = 12
 ROWS_IN_FULL = 5_000_000  # A smaller sample pays for more points in full.
 _FOLDS = 1024
+_ROUNDING = 1e-24
 
 
 def in_full(trial: Trial) -> int:
@@ -67,27 +68,34 @@ def with_variances(
         return work_out(list(range(len(doubts))))
     vectors = np.array([[sketch[name] for name in names] for sketch in sketches])
     size = (vectors**2).sum(axis=2)
-    unit = (vectors / np.sqrt(np.maximum(size, 1e-300))[..., None]).reshape(len(doubts), -1)
-    alike = np.abs(unit @ unit.T)
-    # A point that changes nothing has no direction, and can speak for no other.
-    chosen, nearness = [], np.where(size.min(axis=1) > 0, 0.0, np.inf)
-    for _ in range(count):
-        chosen.append(int(nearness.argmin()))
-        nearness = np.maximum(nearness, alike[chosen[-1]])
-        nearness[chosen[-1]] = np.inf
+    size[size < _ROUNDING] = 0
+    unit = vectors / np.sqrt(np.where(size > 0, size, np.inf))[..., None]
+    flat = unit.reshape(len(doubts), -1)
+    chosen = _spanning(np.abs(flat @ flat.T), size, count)
     full = dict(zip(chosen, work_out(chosen), strict=True))
 
     def borrowed(point: int, name: str) -> Doubt:
-        near = sorted(full, key=lambda other: -alike[point, other])[:2]
-        levels = [full[other][name].level_variance for other in near]
+        levels = [one[name].level_variance for one in full.values()]
         level = None if None in levels else max(filter(None, levels), default=0.0)
-        if name not in names:
-            return replace(doubts[point][name], level_variance=level)
-        own = size[:, names.index(name)]
-        ratio = max(full[other][name].lift_variance / max(own[other], 1e-300) for other in near)
-        return replace(doubts[point][name], lift_variance=ratio * own[point], level_variance=level)
+        variance = 0.0
+        if name in names and size[point, at := names.index(name)]:
+            alike = {k: abs(unit[point, at] @ unit[k, at]) for k in full if size[k, at]}
+            near = sorted(alike, key=alike.__getitem__)[-2:]
+            variance = size[point, at] * max(
+                full[k][name].lift_variance / size[k, at] for k in near
+            )
+        return replace(doubts[point][name], lift_variance=variance, level_variance=level)
 
     return [
         full.get(point) or {name: borrowed(point, name) for name in doubts[point]}
         for point in range(len(doubts))
     ]
+
+
+def _spanning(alike: np.ndarray, size: np.ndarray, count: int) -> list[int]:
+    """The largest change in each outcome, and then each time the point least like those so far."""
+    chosen = list(dict.fromkeys(size.argmax(axis=0).tolist()))
+    left = [point for point in np.flatnonzero(size.any(axis=1)).tolist() if point not in chosen]
+    while left and len(chosen) < count:
+        chosen.append(left.pop(int(alike[np.ix_(left, chosen)].max(axis=1).argmin())))
+    return chosen
