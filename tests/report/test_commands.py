@@ -88,6 +88,14 @@ def test_require_sets_the_status(command, saved, tmp_path, verdicts, required, e
     assert (tmp_path / "r.html").exists()
 
 
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_not_replaced_by_a_file(command, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    status, _, err = command("report", SAVED, "--markdown", "pipe")
+    assert (status, "device or a pipe" in err) == (2, True)
+    assert (tmp_path / "pipe").is_fifo()
+
+
 def test_ctrl_c_ends_quietly(command, scenario, monkeypatch, tmp_path):
     def interrupted(*_, **__):
         raise KeyboardInterrupt

@@ -52,6 +52,14 @@ def test_a_table_too_wide_goes_on_below_with_its_labels():
     assert [cell for row in found for cell in row[1:]] == cells
 
 
+def test_an_interval_is_never_parted_from_its_figure():
+    header = ["Name", *(title for index in range(6) for title in (f"lift{index}", "95%"))]
+    table = Table(header, [["mine", *["+10.0%", "+1.0% to +19.0%"] * 6]])
+    found = [r for r in rows(to_text(Report("", "", [Section("T", [table])]))) if r[:1] == ["Name"]]
+    assert len(found) > 1
+    assert all(row[-1] == "95%" and row[1] != "95%" for row in found)
+
+
 def test_users_text_is_neither_markup_nor_escape_codes(saved, capsys):
     show(with_hostile_text(saved))
     text = capsys.readouterr().out

@@ -12,6 +12,8 @@ def check_destination(path: Path, inputs: Iterable[str | Path] = ()) -> None:
     """Refuse a bad destination. Call it before long work, so that none is wasted."""
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file to write.")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is a device or a pipe, which writing would replace. Name a file.")
     if not path.parent.is_dir():
         raise InputError(f"Cannot write {path}: there is no folder {path.parent}. Create it first.")
     if path.exists() and any(Path(read).exists() and path.samefile(read) for read in inputs):

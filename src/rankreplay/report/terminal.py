@@ -88,11 +88,20 @@ def _parts(table: Table, width: int) -> Iterator[rich.table.Table]:
     labels = [c for c in range(min(2, len(needed) - 1)) if c == 0 or c in table.words]
     columns = list(labels)
     for column in range(len(labels), len(needed)):
-        if columns != labels and sum(needed[c] + _GAP for c in columns) + needed[column] > width:
+        if _is_interval(table, column) and columns != labels:
+            columns.append(column)
+            continue
+        joining = [column, *([column + 1] if _is_interval(table, column + 1) else [])]
+        if columns != labels and sum(needed[c] + _GAP for c in columns + joining) - _GAP > width:
             yield _grid(table, columns, needed, width)
             columns = list(labels)
         columns.append(column)
     yield _grid(table, columns, needed, width)
+
+
+def _is_interval(table: Table, column: int) -> bool:
+    """An interval stays beside its figure."""
+    return column < len(table.header) and table.header[column].startswith("95%")
 
 
 def _grid(table: Table, columns: list[int], needed: Sequence[int], width: int) -> rich.table.Table:
