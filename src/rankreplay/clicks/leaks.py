@@ -82,9 +82,10 @@ def _means(group: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def leak_sign(
-    with_score: Fit, without: Fit, has_baseline_score: bool, hindsight: Hindsight | None
+    with_score: Fit, without: Fit, time: np.ndarray | None, hindsight: Hindsight | None
 ) -> str | None:
-    """Why the score that only the first fit sees looks leaked, or None."""
+    """Why the score that only the first fit sees looks leaked, or None. `time` is by row."""
+    has_baseline_score = without.data.rows.columns.first_score is not None
     tidiness = _tidiness(with_score)
     if ((tidiness > _SURELY) & (tidiness > _tidiness(without) + _SURELY / 2)).any():
         return "it fits each item's logged clicks more closely than chance allows"
@@ -93,7 +94,22 @@ def leak_sign(
         return "it tells clicked rows from unclicked ones far better than any forecast could"
     if hindsight and hindsight.follows_clicks:
         return "it rises on clicked rows with no matching fall on those that were passed over"
+    if time is not None and _fades(with_score, without, time):
+        return "it predicts the log's earlier clicks far better than its latest ones"
     return None
+
+
+def _fades(with_score: Fit, without: Fit, time: np.ndarray) -> bool:
+    """A model that was trained on the start of the log loses its edge where its training ended."""
+    claim = np.log(with_score.chance / without.chance)
+    late = (time > np.quantile(time, 0.8)).astype(np.intp)
+    borne_out = np.bincount(late, claim * (without.data.clicks - without.expected), 2)
+    claimed = np.bincount(late, claim * (with_score.expected - without.expected), 2)
+    if claimed.min() <= 0:
+        return False
+    before, after = borne_out / claimed
+    error = np.sqrt((np.bincount(late, claim**2 * with_score.expected) / claimed**2).sum())
+    return bool(before - after > _SURELY * error and after < 0.7 * before)
 
 
 def _tidiness(fit: Fit) -> np.ndarray:

@@ -24,7 +24,7 @@ from rankreplay.logs.rows.plan import role_texts
 from rankreplay.scenario.load import load_scenario
 from rankreplay.scenario.log import LogSettings
 from rankreplay.scenario.schema import LOGGED
-from rankreplay.studies.metrics import _likely_scores
+from rankreplay.studies.metrics import likely_scores
 
 MOST_POLICIES = 4
 FEW_CLICKS = 1_000
@@ -144,7 +144,7 @@ def _draft(path: str, given: dict[str, Any], written_path: str, folder: Path) ->
 def _score_columns(settings: LogSettings, roles: Mapping[str, str]) -> list[str]:
     types = {name: dtype for name, dtype in columns_of(settings).items() if dtype.is_numeric()}
     with suppress(InputError):
-        likely = _likely_scores(types, roles)
+        likely = likely_scores(types, roles)
         return likely if len(likely) <= 3 * MOST_POLICIES else []  # So many are features.
     return []
 

@@ -14,6 +14,7 @@ from rankreplay.base.batch import Batch
 from rankreplay.base.errors import InputError
 from rankreplay.base.hashing import uniform
 from rankreplay.logs import Log, Wanted, columns_of, epoch_seconds, open_log
+from rankreplay.scenario.log import LogSettings
 from rankreplay.scenario.schema import LOGGED, MOST_SLOTS, Scenario
 from rankreplay.studies.pipeline.rankers import Ranker
 from rankreplay.studies.pipeline.scores import Scores
@@ -172,7 +173,7 @@ def open_inputs(
             inputs.opened.append(earlier)
             inputs.notes += [f"History: {note}" for note in earlier.notes]
         elif scenario.log.evaluate_from is not None:
-            inputs.history, inputs.log = _split_in_time(main, scenario.log.evaluate_from)
+            inputs.history, inputs.log = _split_in_time(main, scenario.log)
         _settle_rankers(inputs)
         scores.settle(inputs)
         if scenario.holdout:
@@ -278,7 +279,7 @@ def _open_history(
     main: Log,
     executor: Executor | None,
 ) -> Log:
-    settings = scenario.history or type(scenario.log)()
+    settings = scenario.history or LogSettings()
     if not settings.columns:  # A history is most often an earlier export of the same table.
         present = columns_of(settings, frame)
         shared = {role: name for role, name in scenario.log.columns.items() if name in present}
@@ -286,14 +287,15 @@ def _open_history(
     return open_log(settings, frame, wanted=wanted, key=main.key, executor=executor)
 
 
-def _split_in_time(log: Log, start: Any) -> tuple[Part, Part]:
+def _split_in_time(log: Log, settings: LogSettings) -> tuple[Part, Part]:
+    start: Any = settings.evaluate_from
     if "time" not in log.roles:
         raise InputError(
             "[log] evaluate_from needs the time of each request. Name its column, as in "
             'columns = { time = "timestamp" }.'
         )
     earlier, later = (
-        Part(log, partial(_since, epoch_seconds(start), side)) for side in (False, True)
+        Part(log, partial(_since, epoch_seconds(start, settings), side)) for side in (False, True)
     )
     if not earlier.requests or not later.requests:
         side = "before" if later.requests else "at or after"

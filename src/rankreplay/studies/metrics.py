@@ -29,7 +29,7 @@ def file_metrics(
 ) -> dict[str, Any]:
     """Each of `scores` is a column or an expression. The baseline is the first, unless named."""
     roles = role_texts(settings, open_files(settings, frame))
-    names = list(dict.fromkeys(scores or _likely_scores(columns_of(settings, frame), roles)))
+    names = list(dict.fromkeys(scores or likely_scores(columns_of(settings, frame), roles)))
     if baseline is not None and baseline not in names:
         raise InputError(
             f"The baseline {baseline!r} is not a score. {did_you_mean(baseline, names)}"
@@ -65,7 +65,7 @@ def file_metrics(
     }
 
 
-def _likely_scores(columns: Mapping[str, Any], roles: Mapping[str, str]) -> list[str]:
+def likely_scores(columns: Mapping[str, Any], roles: Mapping[str, str]) -> list[str]:
     """Numeric columns that are named like a score. Failing that, every column of fractions."""
     taken = {text.strip().lower() for text in roles.values()}
     free = {name: dtype for name, dtype in columns.items() if name.strip().lower() not in taken}

@@ -7,6 +7,7 @@ from statistics import NormalDist
 from typing import Any, NamedTuple
 
 from rankreplay.estimators import Estimate
+from rankreplay.report.numbers import lift as signed
 from rankreplay.scenario.schema import Decision
 
 PROMISING, HARMFUL, INCONCLUSIVE = "promising", "harmful", "inconclusive"
@@ -93,9 +94,9 @@ def offline_disagreement(
         if (change.get("change_high") or 0) < 0:
             worse.append(f"{label} {change['change']:+.4f}")
     if better and (high < 0 or main.lift <= 0):
-        return f"Offline metrics say better ({', '.join(better)}), but the replay says {metric} {main.lift:+.1%}."
+        return f"Offline metrics say better ({', '.join(better)}), but the replay says {metric} {signed(main.lift)}."
     if worse and low > 0:
-        return f"Offline metrics say worse ({', '.join(worse)}), but the replay says {metric} {main.lift:+.1%}."
+        return f"Offline metrics say worse ({', '.join(worse)}), but the replay says {metric} {signed(main.lift)}."
     return None
 
 
@@ -113,7 +114,8 @@ def _decide(
     for rail in guardrails:
         if rail["status"] == "fails":
             return HARMFUL, Concern(
-                f"{_says(rail['outcome'], rail)}, past its guardrail of {rail['least']:+.1%}.", ""
+                f"{_says(rail['outcome'], rail)}, past its guardrail of {signed(rail['least'])}.",
+                "",
             )
     if metric in concerns.by_outcome:
         return INCONCLUSIVE, concerns.by_outcome[metric]
@@ -128,11 +130,11 @@ def _decide(
     if main.lift_low == main.lift_high == 0:
         return INCONCLUSIVE, Concern(f"It changes nothing that bears on {metric} in this log.", "")
     if main.lift_high <= bar:
-        return INCONCLUSIVE, Concern(f"{says}, short of the minimum lift of {bar:+.1%}.", "")
+        return INCONCLUSIVE, Concern(f"{says}, short of the minimum lift of {signed(bar)}.", "")
     if main.lift_low <= bar:
         if concerns.width:
             return INCONCLUSIVE, Concern(f"{says}: {concerns.width.reason}", concerns.width.remedy)
-        target = "no change" if bar == 0 else f"the minimum lift of {bar:+.1%}"
+        target = "no change" if bar == 0 else f"the minimum lift of {signed(bar)}"
         return INCONCLUSIVE, Concern(
             f"{says}, which this log cannot tell from {target}.", _more_log(main, bar, requests)
         )
@@ -149,7 +151,7 @@ def _decide(
         if rail["status"] != "holds":
             cause = concerns.by_outcome.get(rail["outcome"])
             reason = (
-                f"{says}, but {rail['outcome']} may break its guardrail of {rail['least']:+.1%}."
+                f"{says}, but {rail['outcome']} may break its guardrail of {signed(rail['least'])}."
             )
             return INCONCLUSIVE, Concern(reason, cause.remedy if cause else "Log more requests.")
     return PROMISING, Concern(f"{says}{', and the guardrails hold' * bool(guardrails)}.", "")
@@ -167,10 +169,10 @@ def _guardrail(outcome: str, least: float, found: Estimate, can_decide: bool) ->
 
 def _says(outcome: str, found: Mapping[str, Any]) -> str:
     ends = (
-        "unbounded" if found[end] is None else f"{found[end]:+.1%}"
+        "unbounded" if found[end] is None else f"{signed(found[end])}"
         for end in ("lift_low", "lift_high")
     )
-    return f"The forecast for {outcome} is {found['lift']:+.1%} ({' to '.join(ends)})"
+    return f"The forecast for {outcome} is {signed(found['lift'])} ({' to '.join(ends)})"
 
 
 def _more_ads(lift: float, matched_load: Mapping[str, float], metric: str) -> str:
@@ -178,7 +180,7 @@ def _more_ads(lift: float, matched_load: Mapping[str, float], metric: str) -> st
         return ""
     matched, extra = matched_load[metric], matched_load["extra_load"]
     how = "mostly just shows" if matched < lift / 2 else "also shows"
-    return f" It {how} {extra:.1%} more ads: at matched ad load the lift is {matched:+.1%}."
+    return f" It {how} {extra:.1%} more ads: at matched ad load the lift is {signed(matched)}."
 
 
 def _more_log(main: Estimate, bar: float, requests: int) -> str:

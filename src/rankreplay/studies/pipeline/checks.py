@@ -37,7 +37,7 @@ def check_order(inputs: Inputs, sample: LoggedPages) -> Check:
     replayed = replace(inputs.baseline, slots=slots).place(sample, extended([1.0], slots))
     same = ~replayed.differs_from(sample.placements.top(slots))
     numbers = sample.batch.numbers
-    marked = "randomised" in numbers and numbers["randomised"].any()
+    marked = "randomised" in numbers and bool(numbers["randomised"].any())
     if marked:
         same = same[sample.request_mean(numbers["randomised"]) < 0.5]
     share = float(same.mean()) if same.size else 0.0

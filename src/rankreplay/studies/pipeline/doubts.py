@@ -36,6 +36,7 @@ class Doubt:
     level_variance: float | None = None  # Relative. None: that of the log's own clicks.
     by_curve: list[Shift] = field(default_factory=list)  # One for each plausible curve.
     by_losers: list[Shift] = field(default_factory=list)  # From what a shown-only log lacks.
+    model_share: float = 1.0  # What tempering leaves of the model's word, and so of its error.
 
 
 class Trial:
@@ -85,6 +86,7 @@ class Trial:
         central = self.values(self.appeal, self.sides)
         by_curve = self._under_other_curves()
         by_losers = self._with_other_losers(central)
+        tempering = self.comparison.forecaster.tempering
         return {
             name: Doubt(
                 *(self._model_variances(name, central[name]) if variances else (0.0, None)),
@@ -92,6 +94,7 @@ class Trial:
                     _shift(one[name], by_curve[len(by_curve) // 2][name]) for one in by_curve
                 ],
                 by_losers=[_shift(one[name], central[name]) for one in by_losers],
+                model_share=1 - float(tempering.rival_share.min()) if tempering else 1.0,
             )
             for name in self.outcomes
         }

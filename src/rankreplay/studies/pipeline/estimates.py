@@ -50,20 +50,21 @@ def forecast(
     policies have the same pages and prices.
     """
     lift_variance = 0.0 if same else doubt.lift_variance + misfit(new, old) ** 2
-    found = with_model_error(
-        estimate(likely, new, old), replace(doubt, lift_variance=lift_variance), click_noise
-    )
+    tempered = replace(doubt, lift_variance=lift_variance * doubt.model_share**2)
+    found = with_model_error(estimate(likely, new, old), tempered, click_noise)
     if found.value is None or found.low is None or found.high is None:
         return found
     values = np.array([_value(formula, new) for formula in (likely, at_worst, dm)])
     shifts = [doubt.by_curve, doubt.by_losers]
     down, up = _stretch(values - found.value, *([found.value * s.value for s in k] for k in shifts))
     found = replace(found, low=max(found.low + down, 0), high=found.high + up)
-    if old is None or same or found.lift_low is None or found.lift_high is None:
+    if old is None or found.lift_low is None or found.lift_high is None:
         return found
     with np.errstate(invalid="ignore", divide="ignore"):
         ratios = values / [_value(formula, old) for formula in (likely, at_worst, dm)]
     by_support = (ratios - ratios[0])[np.isfinite(ratios)]
+    # The untempered model is plausible too, and has all of its error.
+    by_support += np.sign(by_support) * Z * math.sqrt(lift_variance) * (1 - doubt.model_share)
     down, up = _stretch(by_support, *([shift.lift for shift in kind] for kind in shifts))
     return replace(found, lift_low=max(found.lift_low + down, -1), lift_high=found.lift_high + up)
 

@@ -191,10 +191,8 @@ class Learning:
         if fitted is plain:
             return Lesson(plain.model, plain)
         hindsight = Hindsight.of(fitted.model.design, fitted.pages)
-        has_baseline = bool(plain.model.design.scores)
-        leak = leak_sign(
-            fitted.fit, plain.fit, has_baseline, hindsight if self._logger_known else None
-        )
+        time = fitted.pages.number("time")
+        leak = leak_sign(fitted.fit, plain.fit, time, hindsight if self._logger_known else None)
         if leak:
             return Lesson(plain.model, plain, leak)
         return Lesson(fitted.model, fitted, None, bool(hindsight and hindsight.favours_unshown))

@@ -1,0 +1,106 @@
+"""How near the forecast comes to the exact lift, in simulated marketplaces and on real pages.
+
+    python benchmarks/accuracy.py [--requests 100000] [--seeds 4] [--first-seed 1000]
+                                  [--pages PAGES.parquet]
+
+Each seed makes a marketplace for each kind of user, and each kind of change is vetted alone, with
+default settings. Lifts and errors are in percentage points.
+"""
+
+import argparse
+from collections.abc import Iterator
+from itertools import product
+
+import polars as pl
+
+import rankreplay
+from rankreplay.simulator import CHANGES, Marketplace, Simulation
+
+USERS = ("position", "cascade", "trust")
+LEAKED, NEVER_SHOWN = ["leaked", "label_leaked"], "never_shown_inflated"
+col = pl.col
+
+
+def vet_all(market: Marketplace) -> Iterator[dict]:
+    world = Simulation(market)
+    for kind, make in CHANGES.items():
+        change = make(world)
+        new = {"score": "p_new", "auction": {"reserve": change.reserve or market.reserve}}
+        scenario = {
+            "baseline": "prod",
+            "auction": {"reserve": market.reserve},
+            "policies": {"prod": {"score": "p_prod"}, "new": new},
+        }
+        log = world.log.drop("advertiser").with_columns(p_new=change.score)
+        entry, truth = rankreplay.run(scenario, log)["policies"]["new"], world.lift(change)
+        for outcome in ("clicks", "revenue"):
+            found = entry["outcomes"][outcome]
+            yield {
+                "users": market.users,
+                "change": kind,
+                "outcome": outcome,
+                "truth": 100 * truth[outcome],
+                "history": 100 * found["history"]["lift"],
+                **{key: 100 * found["forecast"][key] for key in ("lift", "lift_low", "lift_high")},
+                "verdict": entry["verdict"],
+                "auc_change": entry["offline"]["intervals"]["auc"]["change"],
+            }
+
+
+def report(cases: pl.DataFrame) -> None:
+    honest = cases.filter(~col("change").is_in(LEAKED))
+    usual = honest.filter(col("change") != NEVER_SHOWN)
+    clicks = col("outcome") == "clicks"
+    covered = col("truth").is_between(col("lift_low"), col("lift_high")).mean().alias("coverage")
+    errors = [
+        *(
+            ((col(name) - col("truth")) ** 2).mean().sqrt().alias(f"{name} RMSE")
+            for name in ("lift", "history")
+        ),
+        (col("lift_high") - col("lift_low")).median().alias("median width"),
+    ]
+    right = col("verdict") == pl.when(col("truth") > 0).then(pl.lit("promising")).otherwise(
+        pl.lit("harmful")
+    )
+    wrong = (col("verdict") != "inconclusive") & ~right
+    large = usual.filter(clicks, col("truth").abs() >= 1)
+    tricks = cases.filter(clicks, col("change").is_in([*LEAKED, NEVER_SHOWN]))
+    with pl.Config(
+        tbl_rows=-1, float_precision=3, tbl_formatting="MARKDOWN", tbl_hide_column_data_types=True
+    ):
+        print(usual.group_by("outcome", maintain_order=True).agg(errors))
+        print(honest.group_by("users", maintain_order=True).agg(pl.len(), covered))
+        by_change = cases.filter(clicks).group_by("change", maintain_order=True)
+        print(by_change.agg(col("truth").mean(), *errors, covered, right.mean().alias("right")))
+    print(f"Confident and wrong: {len(cases.filter(clicks, wrong))} of {len(cases.filter(clicks))}")
+    print(
+        f"Leaked or never-shown, and promising: {(tricks['verdict'] == 'promising').sum()} of {len(tricks)}"
+    )
+    print(f"Right verdict at lifts of 1% or more: {len(large.filter(right))} of {len(large)}")
+    print(
+        f"AUC has the right sign in {len(large.filter(col('auc_change') * col('truth') > 1e-9))} of those"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--requests", type=int, default=100_000)
+    parser.add_argument("--seeds", type=int, default=4)
+    parser.add_argument("--first-seed", type=int, default=1_000)
+    parser.add_argument("--pages", help="a log of real search pages, for the held-out-list test")
+    options = parser.parse_args()
+    markets = [
+        Marketplace(options.requests, users, options.first_seed + number)
+        for number, (_, users) in enumerate(product(range(options.seeds), USERS))
+    ]
+    if markets:
+        report(pl.DataFrame([case for market in markets for case in vet_all(market)]))
+    if options.pages:
+        for name, scores in rankreplay.backtest({}, options.pages)["estimators"].items():
+            print(
+                f"Held-out lists, {name}: RMSE {scores['rmse']:.4f}, coverage {scores['coverage']:.0%}"
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,37 @@
+"""Simulated marketplaces, and a run of one change on one of them."""
+
+from functools import cache
+
+import rankreplay
+from rankreplay.simulator import CHANGES, Marketplace, Simulation
+
+
+@cache
+def world(**settings):
+    return Simulation(Marketplace(**{"requests": 20_000, "queries": 400, "seed": 11} | settings))
+
+
+def scenario(simulation, reserve=None, **more):
+    new = {"score": "p_new"} | ({} if reserve is None else {"auction": {"reserve": reserve}})
+    return {
+        "baseline": "prod",
+        "auction": {"reserve": simulation.market.reserve},
+        "policies": {"prod": {"score": "p_prod"}, "new": new},
+    } | more
+
+
+def vet(simulation, kind, edit=lambda log: log, **more):
+    """The result, and the true lifts."""
+    change = CHANGES[kind](simulation)
+    log = edit(simulation.log.with_columns(p_new=change.score))
+    return rankreplay.run(scenario(simulation, change.reserve, **more), log), simulation.lift(
+        change
+    )
+
+
+def forecast(result, outcome="clicks", policy="new"):
+    return result["policies"][policy]["outcomes"][outcome]["forecast"]
+
+
+def covers(found, lift):
+    return found["lift_low"] <= lift <= found["lift_high"]

@@ -1,0 +1,146 @@
+"""The kernel against hand arithmetic, and against a slow and obvious twin."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from rankreplay.base.hashing import mix
+from rankreplay.replay import Auction, Candidates, replay
+
+CURVE = np.array([1, 0.6, 0.3])
+
+
+def candidates(sizes, items=None, position=None):
+    starts = np.r_[0, np.cumsum(sizes)]
+    items = np.arange(starts[-1]) if items is None else np.asarray(items)
+    requests = np.arange(len(sizes), dtype=np.uint64)
+    position = None if position is None else np.asarray(position, np.int16)
+    return Candidates(starts, mix(requests, 1), mix(items.astype(np.uint64), 2), position)
+
+
+def page(score, position=None, options=None, **auction):
+    rules = Auction(**auction) if auction else None
+    one = candidates([len(score)], position=position)
+    found = replay(one, np.array(score, float), CURVE, rules, **options or {})
+    prices = [] if found.price is None else found.price.tolist()
+    return found.row.tolist(), found.position.tolist(), prices
+
+
+# Rank scores: .12, .30, .20, .05
+SCORES, BIDS = [0.06, 0.1, 0.04, 0.05], np.array([2.0, 3, 5, 1])
+
+
+@pytest.mark.parametrize(
+    ("settings", "rows", "prices"),
+    [
+        ({}, [1, 2, 0], [0.2 / 0.1, 0.12 / 0.04, 0.05 / 0.06]),
+        ({"pricing": "first"}, [1, 2, 0], [3, 5, 2]),
+        (
+            {"pricing": "vcg"},
+            [1, 2, 0],
+            [
+                (0.4 * 0.2 + 0.3 * 0.12 + 0.3 * 0.05) / 0.1,
+                (0.3 * 0.12 + 0.3 * 0.05) / 0.6 / 0.04,
+                0.05 / 0.06,
+            ],
+        ),
+        ({"reserve": 0.15}, [1, 2], [0.2 / 0.1, 0.15 / 0.04]),
+        (
+            {"reserve": 0.15, "pricing": "vcg"},
+            [1, 2],
+            [(0.4 * 0.2 + 0.6 * 0.15) / 0.1, 0.15 / 0.04],
+        ),
+        ({"reserve": 0.25}, [1], [0.25 / 0.1]),  # A lone bidder wins, and pays the reserve.
+        ({"reserve": 0.5}, [], []),
+        ({"min_price": 2.5}, [1, 2], [2.5, 2.5]),
+        ({"squash": 0}, [2, 1, 0], [3, 2, 1]),
+        ({"reserve": np.array([0.1, 0.25, 0.21, 0])}, [1, 0, 3], [2.5, 0.1 / 0.06, 0]),
+    ],
+)
+def test_prices_by_hand(settings, rows, prices):
+    found = page(SCORES, bid=BIDS, **settings)
+    assert found[0] == rows
+    assert found[2] == pytest.approx(prices)
+
+
+def test_an_ad_below_the_mainline_reserve_starts_the_sidebar():
+    found = page(SCORES, bid=BIDS, mainline_slots=2, mainline_reserve=0.25)
+    assert found[:2] == ([1, 2], [1, 3])
+    assert found[2] == pytest.approx([0.25 / 0.1, 0.12 / 0.04])
+
+
+def test_a_boost_lifts_the_rank_and_cuts_the_price():
+    found = page(SCORES, options={"boost": np.array([3.0, 1, 1, 1])}, bid=BIDS)
+    assert found[0] == [0, 1, 2]
+    assert found[2][0] == pytest.approx(0.3 / (3 * 0.06))
+
+
+def test_a_capped_ad_neither_shows_nor_sets_a_price():
+    advertiser = mix(np.array([7, 8, 8, 9], np.uint64), 0)
+    found = page(SCORES, options={"caps": [(advertiser, 1)]}, bid=BIDS)
+    assert found[0] == [1, 0, 3]
+    assert found[2] == pytest.approx([0.12 / 0.1, 0.05 / 0.06, 0])
+
+
+def test_organic_ranking_shows_negative_scores_and_an_auction_hides_zero():
+    assert page([-3, -1, 0, -2])[0] == [2, 1, 3]
+    assert page([0, 0.1], bid=1.0, squash=0)[0] == [1]
+
+
+def test_a_gap_in_the_logged_positions_stays():
+    assert page([1, 2, 3], position=[1, 3, 0])[:2] == ([2, 1], [1, 3])
+
+
+def test_scores_that_differ_in_the_last_bit_keep_their_order():
+    close = 0.1 + np.arange(5) * np.spacing(0.1)
+    assert page(close[[2, 4, 0, 3, 1]])[0] == [1, 3, 0]
+
+
+def test_ties_are_even_and_ignore_row_order():
+    items, winners = np.tile(np.arange(4), 4000), []
+    for order in (items, items[::-1]):
+        found = replay(candidates([4] * 4000, order), np.ones(items.size), CURVE)
+        winners.append(order[found.row])
+    assert np.array_equal(*winners)
+    firsts = Counter(zip(winners[0][::3], winners[0][1::3], strict=True))
+    assert len(firsts) == 12
+    assert all(abs(count - 4000 / 12) < 75 for count in firsts.values())
+
+
+def slow_auction(score, bid, reserve, curve, pricing, squash, min_price):
+    rank = bid * score**squash
+    order = [i for i in np.argsort(-rank) if rank[i] >= reserve and bid[i] >= min_price]
+    follows = [*rank[order[1:]], reserve]
+    shown = order[: len(curve)]
+    attention = [*curve[: len(shown)], 0]
+    for k, i in enumerate(shown):
+        harm = sum((attention[j] - attention[j + 1]) * follows[j] for j in range(k, len(shown)))
+        owed = {"gsp": follows[k], "vcg": harm / curve[k], "first": rank[i]}[pricing]
+        yield i, k + 1, min(max(owed / score[i] ** squash, min_price), bid[i])
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_the_kernel_agrees_with_its_slow_twin(seed):
+    random = np.random.default_rng(seed)
+    sizes = random.integers(1, random.choice([3, 12, 300]), 150)
+    score, bid = random.lognormal([[-3], [0]], 0.8, (2, sizes.sum()))
+    curve = np.sort(random.random(random.choice([1, 4, 50])))[::-1]
+    settings = {
+        "reserve": random.choice([0, 0.03, 0.2]),
+        "pricing": ("gsp", "vcg", "first")[seed % 3],
+        "squash": random.choice([1, 0.6]),
+        "min_price": random.choice([0, 0.5]),
+    }
+    log = candidates(sizes)
+    found = replay(log, score, curve, Auction(bid, **settings))
+    expected = [
+        (start + row, position, price)
+        for start, end in zip(log.starts, log.starts[1:], strict=False)
+        for row, position, price in slow_auction(
+            score[start:end], bid[start:end], curve=curve, **settings
+        )
+    ]
+    assert np.column_stack((found.row, found.position, found.price)) == pytest.approx(
+        np.array(expected)
+    )
