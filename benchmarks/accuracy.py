@@ -73,13 +73,11 @@ def report(cases: pl.DataFrame) -> None:
         by_change = cases.filter(clicks).group_by("change", maintain_order=True)
         print(by_change.agg(col("truth").mean(), *errors, covered, right.mean().alias("right")))
     print(f"Confident and wrong: {len(cases.filter(clicks, wrong))} of {len(cases.filter(clicks))}")
-    print(
-        f"Leaked or never-shown, and promising: {(tricks['verdict'] == 'promising').sum()} of {len(tricks)}"
-    )
+    fooled = tricks.filter(col("verdict") == "promising")
+    by_auc = large.filter(col("auc_change") * col("truth") > 1e-9)
+    print(f"Leaked or never-shown, and promising: {len(fooled)} of {len(tricks)}")
     print(f"Right verdict at lifts of 1% or more: {len(large.filter(right))} of {len(large)}")
-    print(
-        f"AUC has the right sign in {len(large.filter(col('auc_change') * col('truth') > 1e-9))} of those"
-    )
+    print(f"AUC has the right sign in {len(by_auc)} of those")
 
 
 def main() -> None:
@@ -98,7 +96,7 @@ def main() -> None:
     if options.pages:
         for name, scores in rankreplay.backtest({}, options.pages)["estimators"].items():
             print(
-                f"Held-out lists, {name}: RMSE {scores['rmse']:.4f}, coverage {scores['coverage']:.0%}"
+                f"Real pages, {name}: RMSE {scores['rmse']:.4f}, coverage {scores['coverage']:.0%}"
             )
 
 

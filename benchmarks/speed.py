@@ -44,7 +44,7 @@ def simulated(rows: int = ROWS, candidates: int = 10, **market: int) -> pl.DataF
 
 class Bench:
     def __init__(self, folder: Path, rival: str | None) -> None:
-        self.folder, self.rival, self.usual = folder, rival, float("nan")
+        self.folder, self.rival, self.usual = folder, rival, 0.0
         self.plain = self.file("plain.parquet", simulated)
 
     def file(self, name: str, make: Callable[[], pl.DataFrame]) -> Path:
@@ -68,12 +68,13 @@ class Bench:
         commands = [ours, theirs] if race and self.rival else [ours]
         rounds = [[process(command) for command in commands] for _ in range(repeats)]
         (seconds, memory), *rival = (min(timings) for timings in zip(*rounds, strict=True))
-        line = f"{label}: {seconds:.2f} s, {memory:.2f} GB, {seconds / self.usual:.1f}x the time of 10M"
+        line = f"{label}: {seconds:.2f} s, {memory:.2f} GB"
+        line += f", {seconds / self.usual:.1f}x the time of 10M" if self.usual else ""
         for other, its_memory in rival:
             line += (
                 f"; the rival takes {other:.2f} s and {its_memory:.2f} GB: {other / seconds:.2f}x"
             )
-        print(line.replace(", nanx the time of 10M", ""), flush=True)
+        print(line, flush=True)
         return seconds
 
     def kernel(self) -> None:
@@ -155,7 +156,7 @@ class Bench:
 
 
 def process(command: list) -> tuple[float, float]:
-    """Seconds, and peak memory in GB. A fresh parent keeps our own memory out of the child's peak."""
+    """Seconds, and peak memory in GB. A fresh parent keeps ours out of the child's peak."""
     meter = (
         "import resource, subprocess, sys, time; start = time.perf_counter();"
         "subprocess.run(sys.argv[1:], check=True, capture_output=True);"

@@ -10,6 +10,7 @@ from places import DATA, needs_data
 import rankreplay
 from rankreplay.base.errors import InputError
 from rankreplay.logs.batches import partition
+from rankreplay.studies.bandit import tallying
 
 ITEMS = ["007", "7", "b", "c"]
 RATES = np.array([[0.05, 0.1, 0.2, 0.4], [0.3, 0.1, 0.2, 0.1]])  # By device and item.
@@ -219,6 +220,22 @@ def test_a_replayed_policy_gains_the_estimators_that_are_asked_for():
     assert replayed["history"]["value"] > 0
     for name in ("iw", "dr", *FOR_PAGES):
         assert replayed[name] == pytest.approx(drawn[name], rel=1e-6)
+
+
+def test_a_table_is_not_modelled_on_features_of_the_logged_item(table):
+    scenario = RANKED | {"policies": RANKED["policies"] | table["policies"]}
+    log = ranked(300)[0]
+    assert new(scenario, log)["outcomes"]["clicks"]["dr"]["value"] > 0
+    clicks = new(scenario | {"off_policy": {"features": ["s_new"]}}, log)["outcomes"]["clicks"]
+    assert clicks["dr"]["value"] is None
+    assert clicks["forecast"]["value"] > 0
+
+
+def test_deep_pages_in_pieces_give_the_same_values(monkeypatch):
+    log = ranked(300)[0]
+    whole = new(RANKED, log)["outcomes"]["clicks"]["dr"]
+    monkeypatch.setattr(tallying, "_CHANCES_AT_ONCE", 500)
+    assert new(RANKED, log)["outcomes"]["clicks"]["dr"] == pytest.approx(whole)
 
 
 def test_a_gap_in_the_positions_stays():

@@ -45,7 +45,7 @@ class Counts:
         self.cells.add(cells)
 
     def admit(self, other: "Counts", signals: Sequence[str]) -> None:
-        """Make room for another log's keys. Only a new key takes its means of `signals` from there."""
+        """Make room for another log's keys. Only new keys take their `signals` from there."""
         new = np.flatnonzero(self.keys.index.find(other.keys.index.hashes) < 0)
         sums = {name: other.keys[name][new] for name in (["rows", *signals] if signals else [])}
         parts = {f"part {index}": part[new] for index, part in enumerate(other.key_parts)}

@@ -99,5 +99,5 @@ def _family_variance(
     say = 1 / (1 + variance * expected)
     clicks, expected = say * clicks, say * expected
     sums = (clicks, expected, (clicks - expected) ** 2, expected**2)
-    by_family = [np.bincount(group, values) for values in sums]
-    return min(shared_variance(*by_family, usual=variance / 4), variance)  # type: ignore[misc]
+    clicks, expected, residual, squared = (np.bincount(group, values) for values in sums)
+    return min(shared_variance(clicks, expected, residual, squared, variance / 4), variance)

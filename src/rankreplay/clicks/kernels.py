@@ -45,7 +45,7 @@ def squeeze(
 def gap_above(
     first: np.ndarray, second: np.ndarray, start: float, step: float, expected: np.ndarray
 ) -> np.ndarray:
-    """`second`, less the piecewise-linear function of `first` that has these evenly spaced values."""
+    """`second`, less a piecewise-linear function of `first` with these evenly spaced values."""
     gap, per_step = np.empty(first.size, np.float32), 1 / step
     for i in range(u64(first.size)):
         place = min(max((first[i] - start) * per_step, 0.0), expected.size - 1.001)
@@ -57,13 +57,19 @@ def gap_above(
 
 
 @kernel
+def _knot(place: float) -> int:
+    """The knot that starts a spline input's segment."""
+    return min(int(np.int32(place)), KNOTS - 2)
+
+
+@kernel
 def additive(splines: np.ndarray, linear: np.ndarray, theta: np.ndarray) -> np.ndarray:
     """An intercept, plus a piecewise-linear function of each spline input, plus linear terms."""
     total = np.full(splines.shape[1], theta[0])
     for term in range(splines.shape[0]):
         first = 1 + term * KNOTS
         for i in range(u64(total.size)):
-            knot = min(np.int32(splines[term, i]), KNOTS - 2)
+            knot = _knot(splines[term, i])
             low, high = theta[u64(first + knot)], theta[u64(first + knot + 1)]
             total[i] += low + (high - low) * (splines[term, i] - knot)
     for term in range(linear.shape[0]):
@@ -107,7 +113,7 @@ def accumulate(
         share = base[i] * inverse
         slope[0] = share
         for term in range(u64(curved)):
-            knot = min(np.int32(splines[term, i]), KNOTS - 2)
+            knot = _knot(splines[term, i])
             upper = share * (splines[term, i] - knot)
             first, second = u64(1) + term + term, u64(2) + term + term
             at[first] = u64(1 + knot) + term * u64(KNOTS)

@@ -29,13 +29,10 @@ class Hindsight(NamedTuple):
     def of(cls, design: Design, pages: LoggedPages) -> "Hindsight | None":
         """None unless there are two scores, and unshown rows to compare with."""
         glance = cls._of_some(_GLANCE_ROWS, design, pages)
-        hinted = glance and glance.shown > max(
-            1.5 * glance.shown_error, 0.5 * glance.clicked, _FAINT
-        )
-        hinted = hinted and glance.clicked > _FAINT
-        if hinted and pages.batch.rows > _GLANCE_ROWS:
-            return cls._of_some(_MOST_ROWS, design, pages)
-        return glance
+        if glance is None or pages.batch.rows <= _GLANCE_ROWS or glance.clicked <= _FAINT:
+            return glance
+        hinted = glance.shown > max(1.5 * glance.shown_error, 0.5 * glance.clicked, _FAINT)
+        return cls._of_some(_MOST_ROWS, design, pages) if hinted else glance
 
     @classmethod
     def _of_some(cls, most: int, design: Design, pages: LoggedPages) -> "Hindsight | None":
@@ -113,7 +110,7 @@ def _fades(with_score: Fit, without: Fit, time: np.ndarray) -> bool:
 
 
 def _tidiness(fit: Fit) -> np.ndarray:
-    """How far the residuals of a key's rows cancel, in standard errors, for each range of key sizes.
+    """How far the residuals of a key's rows cancel, in standard errors, by range of key sizes.
 
     Under an honest score they are independent, or go together through appeal that it missed, in
     rare keys at least half as much as in common ones. Only a score that knows the key's total can

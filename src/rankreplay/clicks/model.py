@@ -122,8 +122,7 @@ def overall_curve(behaviour: Behaviour, data: Training, base: np.ndarray) -> np.
     views = np.bincount(position, data.views, curve.size)
     seen = np.flatnonzero(views)
     clicked = np.bincount(position, data.views * data.rows.after_click, curve.size)
-    clicked = np.interp(np.arange(curve.size), seen, clicked[seen] / views[seen])
-    overall = (
-        curve * (np.average(base, weights=data.views) + trust) * (1 - clicked * (1 - after_click))
-    )
+    below_click = np.interp(np.arange(curve.size), seen, clicked[seen] / views[seen])
+    appeal = np.average(base, weights=data.views) + trust
+    overall = curve * appeal * (1 - below_click * (1 - after_click))
     return overall / overall[1]

@@ -67,8 +67,8 @@ class Tempering:
         if blind:
             model = rival + known * (model - rival)
         # A model with scores has more to go on than the lists do, so it gets the benefit of doubt.
-        by_list = (np.bincount(of_list, one) for one in (clicks, model, rival))
-        share, variance = _stack(*by_list, errors=1 if blind else 3)
+        seen, said, rivalled = (np.bincount(of_list, one) for one in (clicks, model, rival))
+        share, variance = _stack(seen, said, rivalled, errors=1 if blind else 3)
         if not (share or variance):
             return None
         settled = effects.settled if blind else np.ones(effects.expected.size)

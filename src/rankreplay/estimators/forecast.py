@@ -67,7 +67,10 @@ def forecast(new: Tally, old: Tally | None, terms: Terms) -> Forecast:
     best, label = found[name], name
     if name == "blend":
         label = f"a blend, {' + '.join(f'{share:g} {part}' for part, share in shares.items())},"
-    reason = f"{label} has the narrowest interval among {', '.join(names)} and their blends{why}."
+    what = "value" if best.lift is None else "lift"
+    reason = (
+        f"{label} gives the {what} its narrowest interval, of {', '.join(names)} and blends{why}."
+    )
     if best.value is None:
         reason = "nothing is known: the policy shows nothing that the log did."
     elif max(gaps) > 0:

@@ -60,7 +60,7 @@ def _find_best(best: np.ndarray, rank: np.ndarray, starts: np.ndarray, keep: int
 
 @inline
 def _count_best(best: np.ndarray, keep: int, kept: np.ndarray, close: np.ndarray) -> None:
-    """How many each lane kept, and whether any two are too close to order without all their bits."""
+    """How many each lane kept, and whether any two are too close to order without all bits."""
     bits = best.view(np.int64)
     kept[:] = 0
     close[:] = 0

@@ -19,7 +19,7 @@ class OffPolicySettings(Section):
     """linear, logistic, forest, boosting or lambdamart. In Python, any scikit-learn estimator."""
     per_action: bool = False
     """Fit one model for each item, and not one for all."""
-    folds: int = Field(3, ge=1, le=100)
+    folds: int = Field(default=3, ge=1, le=100)
     """Folds for cross-fitting. With 1, the model is fitted on the rows that it predicts."""
     features: list[str] = Field(default_factory=list)
     """Columns of the log that the model reads. Text is taken as categories."""

@@ -34,7 +34,7 @@ def load_scenario(source: ScenarioSource) -> Scenario:
 
 
 def with_log_path(scenario: Scenario, path: str | os.PathLike[str]) -> Scenario:
-    """The scenario on another copy of its data. A policy table that it lacks may lie beside that."""
+    """The scenario on another copy of its data. A missing policy table may lie beside that."""
     log = scenario.log.model_copy(update={"path": os.fspath(path)})
     policies = dict(scenario.policies)
     for name, policy in policies.items():

@@ -16,17 +16,17 @@ class AuctionSettings(Section):
     """Generalised second price, Vickrey-Clarke-Groves, or first price."""
     reserve: float | str = 0.0
     """The least rank score that is shown: a number or an expression."""
-    squash: float = Field(1.0, ge=0, le=10)
+    squash: float = Field(default=1.0, ge=0, le=10)
     """The power of the score in the rank score. 0 ranks by bid alone."""
-    min_price: float = Field(0.0, ge=0)
+    min_price: float = Field(default=0.0, ge=0)
     """The least price of a click. Lower bids are not shown."""
     bid: float | str | None = None
     """A number or an expression. Default: the bid column."""
     charge: Literal["click", "impression"] = "click"
     """Per impression, a winner pays its price times its score and the curve, clicked or not."""
-    mainline_slots: int = Field(0, ge=0)
+    mainline_slots: int = Field(default=0, ge=0)
     """The first positions form a mainline block, and the rest a sidebar."""
-    mainline_reserve: float = Field(0.0, ge=0)
+    mainline_reserve: float = Field(default=0.0, ge=0)
     """The least rank score in the mainline. Ads below it start at the top of the sidebar."""
 
     @field_validator("reserve", "bid")

@@ -46,15 +46,15 @@ class Policy(Section):
     """A file with item, position and probability, for a log with propensities."""
     probability: str | float | None = None
     """This policy's chance of the logged item at its position, for a log with propensities."""
-    softmax: float | None = Field(None, gt=0)
+    softmax: float | None = Field(default=None, gt=0)
     """Draw each slot in proportion to exp(score / softmax), for a log with propensities."""
-    epsilon: float | None = Field(None, ge=0, le=1)
+    epsilon: float | None = Field(default=None, ge=0, le=1)
     """Fill each slot at random with this chance, and else by score, for a log with propensities."""
     model_features: list[str] | None = None
     """The columns that the model reads, if it does not name them itself."""
     hold: dict[str, float | str] = Field(default_factory=dict)
     """Features to hold fixed while scoring. Position is held at 1 unless it is named here."""
-    negative_rate: float | None = Field(None, gt=0, le=1)
+    negative_rate: float | None = Field(default=None, gt=0, le=1)
     """The share of non-clicks that the model was trained on. Its effect is undone."""
     recalibrate: Literal["platt", "isotonic"] | None = None
     """Recalibrate the score on held-out rows of the log."""
@@ -96,7 +96,7 @@ class Decision(Section):
 
     metric: str = "clicks"
     """The outcome that decides: clicks, revenue or one of [rewards]."""
-    min_lift: float = Field(0.0, gt=-1)
+    min_lift: float = Field(default=0.0, gt=-1)
     """The least lift worth a test, as a fraction: 0.01 is 1%."""
     guardrails: dict[str, Annotated[float, Field(gt=-1)]] = Field(default_factory=dict)
     """The lowest lift allowed for other outcomes: revenue = -0.01 allows a fall of 1%."""
@@ -113,9 +113,9 @@ class Scenario(Section):
     """Positions on a page. Default: the deepest logged position."""
     segments: list[str] = Field(default_factory=list)
     """Columns to break the results down by."""
-    seed: int = Field(0, ge=0, lt=2**63)
+    seed: int = Field(default=0, ge=0, lt=2**63)
     """Seeds tie-breaks and samples."""
-    holdout: float | None = Field(None, gt=0, lt=1)
+    holdout: float | None = Field(default=None, gt=0, lt=1)
     """Replay only this share of users: those that `rankreplay tune` kept for its report."""
     constants: dict[str, float] = Field(default_factory=dict)
     """Named numbers that expressions may use."""

@@ -120,11 +120,11 @@ class TuneSettings(Space):
     """What to maximise: auc, rig, or the forecast of clicks, revenue or one of [rewards]."""
     constraints: dict[str, Annotated[float, Field(gt=-1)]] = Field(default_factory=dict)
     """The lowest forecast lift allowed for each outcome: revenue = 0 allows no fall."""
-    max_ad_load_lift: float | None = Field(None, gt=-1)
+    max_ad_load_lift: float | None = Field(default=None, gt=-1)
     """The most by which ads per request may grow, as a fraction."""
     match: Literal["load", "revenue"] | None = None
     """Serve each trial at the baseline's ad load, or at its ad load and its revenue."""
-    trials: int = Field(30, ge=1, le=MOST_POINTS)
+    trials: int = Field(default=30, ge=1, le=MOST_POINTS)
     """How many settings to try."""
     features: list[str] = Field(default_factory=list)
     """With these columns, each trial trains a LightGBM click model as the policy's score."""

@@ -10,20 +10,20 @@ from rankreplay.scenario.section import Section
 class SimulationSettings(Section):
     """The log has the production model's score as p_prod. No estimate sees more than that log."""
 
-    requests: int = Field(30_000, ge=1)
+    requests: int = Field(default=30_000, ge=1)
     users: Literal["position", "cascade", "trust"] = "position"
     """How simulated users read a page."""
-    seed: int = Field(0, ge=0, lt=2**32)
-    candidates: int = Field(10, ge=1)
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    candidates: int = Field(default=10, ge=1)
     """For each request."""
-    slots: int = Field(4, ge=1, le=1_000)
-    reserve: float = Field(0.035, ge=0)
+    slots: int = Field(default=4, ge=1, le=1_000)
+    reserve: float = Field(default=0.035, ge=0)
     """The reserve of the auction that wrote the log."""
-    exploration: float = Field(0.0, ge=0, le=1)
+    exploration: float = Field(default=0.0, ge=0, le=1)
     """The share of requests that the logger orders at random."""
-    queries: int = Field(2_000, ge=1, le=100_000)
-    ads: int = Field(3_000, ge=3, le=1_000_000)
-    days: int = Field(14, ge=1, le=3_650)
+    queries: int = Field(default=2_000, ge=1, le=100_000)
+    ads: int = Field(default=3_000, ge=3, le=1_000_000)
+    days: int = Field(default=14, ge=1, le=3_650)
     organic: bool = False
     """A shop with no bids. Its log has a conversion column and p_buy, a score for it."""
     scores: dict[str, str] = Field(default_factory=dict)

@@ -58,7 +58,7 @@ metric = "grade"
 
 
 def free_folder(folder: Path | None, stem: str) -> Path:
-    """A folder with nothing in it to lose: the one asked for, or the first free one by this name."""
+    """A folder with nothing in it to lose: the one asked for, or the first free by this name."""
     if folder is None:
         names = chain([stem], (f"{stem}-{number}" for number in count(2)))
         folder = next(Path(name) for name in names if not Path(name).exists())

@@ -29,7 +29,7 @@ def simulate(settings: SimulationSettings) -> tuple[Simulation, pl.DataFrame]:
 def _with_purchases(world: Simulation) -> pl.DataFrame:
     """Each item has its own chance of a purchase after a click, which `p_buy` roughly knows."""
     random, item = world.random("purchases"), world.traffic.item
-    log_odds, error = random.normal([[-1.2], [0]], [[0.9], [0.3]], (2, world.market.ads))
+    log_odds, error = (random.normal(*law, world.market.ads) for law in ((-1.2, 0.9), (0.0, 0.3)))
     bought = random.random(item.size) < sigmoid(log_odds)[item]
     return world.log.drop("bid", "price", "advertiser").with_columns(
         conversion=pl.col("click") * pl.Series(bought), p_buy=sigmoid(log_odds + error)[item]

@@ -26,9 +26,7 @@ class Concerns:
     fatal: list[Concern] = field(default_factory=list)  # No confident verdict either way.
     blocking: list[Concern] = field(default_factory=list)  # Not promising.
     by_outcome: dict[str, Concern] = field(default_factory=dict)  # That outcome cannot decide.
-    width: Concern | None = (
-        None  # What makes the interval wide, if more of the same log will not do.
-    )
+    width: Concern | None = None  # What widens the interval, if a longer log will not do.
 
 
 def judge(
@@ -93,10 +91,11 @@ def offline_disagreement(
             better.append(f"{label} {change['change']:+.4f}")
         if (change.get("change_high") or 0) < 0:
             worse.append(f"{label} {change['change']:+.4f}")
+    replay = f"but the replay says {metric} {signed(main.lift)}."
     if better and (high < 0 or main.lift <= 0):
-        return f"Offline metrics say better ({', '.join(better)}), but the replay says {metric} {signed(main.lift)}."
+        return f"Offline metrics say better ({', '.join(better)}), {replay}"
     if worse and low > 0:
-        return f"Offline metrics say worse ({', '.join(worse)}), but the replay says {metric} {signed(main.lift)}."
+        return f"Offline metrics say worse ({', '.join(worse)}), {replay}"
     return None
 
 

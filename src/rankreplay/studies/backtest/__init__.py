@@ -34,7 +34,8 @@ def backtest(
     by_arm = has_role(scenario, log, "arm")
     if reward_models and not by_arm:
         raise InputError(
-            'Reward models are compared across A/B arms. Name the column: columns = { arm = "variant" }.'
+            "Reward models are compared across A/B arms. Name the column: "
+            'columns = { arm = "variant" }.'
         )
     labels = ["arm"] if by_arm else ["query"] * has_role(scenario, log, "query")
     with opened(scenario, log, None, cluster, allow_pickle, labels) as inputs, computing():

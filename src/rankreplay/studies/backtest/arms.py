@@ -27,7 +27,8 @@ def arms_of(log: Requests) -> dict[str, Part]:
             )
     if len(names) < 2:
         raise InputError(
-            'The arm column has one value. To hold out result lists instead, set columns = { arm = "" }.'
+            "The arm column has one value. To hold out result lists instead, set "
+            'columns = { arm = "" }.'
         )
     return {name: Part(log, partial(_is_in, name)) for name in sorted(names)}
 
@@ -51,7 +52,7 @@ def predict_arms(inputs: Inputs, arms: dict[str, Part]) -> tuple[list[Case], lis
         )
         cases.append(one | {"offline": offline})
     return cases, [
-        f"No policy is named {name!r}, so that arm's logged pages are valued, with no replay and no scores."
+        f"No policy is named {name!r}, so that arm's logged pages are valued, with no replay."
         for name in arms
         if name not in inputs.scenario.policies
     ]

@@ -55,7 +55,7 @@ def case(
     reference: Estimate,
     predicted: dict[str, dict[str, Any]],
 ) -> Case:
-    """Lifts are over `reference`. A prediction that has no lift of its own gets one from its value."""
+    """Lifts are over `reference`. A prediction with no lift gets one from its value."""
     base = reference.value or math.nan
     value, se = (math.nan if one is None else one for one in (actual.value, actual.se))
     lift_se = math.hypot(se, value / base * (reference.se or 0)) / base

@@ -29,8 +29,9 @@ def predict_lists(inputs: Inputs, depth: int, min_pages: int) -> tuple[list[Case
     )
     if not usable.size:
         raise InputError(
-            f"No list of {depth} results has {min_pages} pages while its query keeps {2 * min_pages} "
-            'others. Lower --min-pages or --depth, or name an A/B column: columns = { arm = "variant" }.'
+            f"No list of {depth} results has {min_pages} pages while its query keeps "
+            f"{2 * min_pages} others. Lower --min-pages or --depth, or name an A/B column: "
+            'columns = { arm = "variant" }.'
         )
     chosen = usable[np.lexsort((lists.index.hashes[usable], -lists["pages"][usable]))][:MOST_LISTS]
     cases = []
@@ -47,8 +48,8 @@ def predict_lists(inputs: Inputs, depth: int, min_pages: int) -> tuple[list[Case
         name = next(held.map(partial(_name, depth)))
         cases.append(case(name, held.requests, observe(inputs, held, depth), reference, predicted))
     notes = [
-        "A list's lift is over the other pages of its query. Lists that occurred naturally may have "
-        "met different users, so this is a harder test than an A/B log."
+        "A list's lift is over the other pages of its query. Lists that occurred naturally may "
+        "have met different users, so this is a harder test than an A/B log."
     ]
     return cases, notes + [f"The {MOST_LISTS} largest of {usable.size:,} lists were tested."] * (
         usable.size > MOST_LISTS

@@ -13,7 +13,7 @@ from rankreplay.estimators.diagnostics import Diagnostics, diagnose
 from rankreplay.estimators.evaluation import Evaluation, evaluation_of
 from rankreplay.estimators.forecast import forecast
 from rankreplay.scenario.schema import LOGGED
-from rankreplay.studies.bandit.policies import Drawn
+from rankreplay.studies.bandit.policies import Drawn, Tabled
 from rankreplay.studies.bandit.study import Study
 from rankreplay.studies.bandit.tallying import logged_chances
 from rankreplay.studies.findings import Findings
@@ -64,6 +64,7 @@ def add_off_policy(
     scores = {name: str(ranker.score) for name, ranker in inputs.drawn.items()}
     offline = Offline(scores, curve).run(inputs.log.map, baseline) if scores else {}
     notes += _on_the_study(study, judged)
+    said_of: dict[str, list[str]] = {}
     for name in names:
         found = {outcome: _evaluation(study, name, outcome) for outcome in study.outcomes}
         if name in judged:
@@ -79,8 +80,9 @@ def add_off_policy(
                 findings[name].outcomes[outcome] |= estimates
         if name != LOGGED and (name in judged or asks):
             findings[name].details["off_policy"] = _account(study, found, name in judged)
-            notes += _on_a_policy(study, name, found, name in judged)
-    return notes
+            for note in _on_a_policy(study, name, found, name in judged):
+                said_of.setdefault(note, []).append(name)
+    return notes + [f"{', '.join(policies)}: {note}" for note, policies in said_of.items()]
 
 
 def _evaluation(study: Study, name: str, outcome: str) -> Evaluation:
@@ -188,6 +190,16 @@ def _on_the_study(study: Study, judged: list[str]) -> list[str]:
             for column in inputs.scenario.segments
             if column not in study.segments
         ]
+    if judged and inputs.log.shown > inputs.log.requests:
+        notes.append(
+            "Their forecasts take a row's reward to depend on its item and position alone. "
+            "prefix_iw and slate_iw let other rows matter too."
+        )
+    if any(isinstance(one, Tabled) and not one.modelled for one in study.policies.values()):
+        notes.append(
+            "The reward model is not used for tables: [off_policy] features vary within a request, "
+            "so they are unknown for the other items of a table. Put item features in items."
+        )
     if study.source == "mixed":
         notes.append("Each propensity is the loggers' average, by their shares of the log.")
     if _contradicts_the_log(study):
@@ -209,4 +221,4 @@ def _on_a_policy(study: Study, name: str, found: dict[str, Evaluation], judged: 
     notes = list(found[outcome].notes)
     if judged and name != scenario.baseline:
         notes.insert(0, f"For the forecast of {outcome}, {found[outcome].reason}")
-    return [f"{name}: {note}" for note in notes]
+    return notes

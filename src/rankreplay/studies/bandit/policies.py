@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -57,6 +58,7 @@ class Tabled:
 
     table: ChanceTable
     unexplored: np.ndarray | None = None  # By position.
+    modelled: bool = True  # Whether the model's features hold for any item that it might show.
 
     def play(self, scene: Scene) -> Play:
         setting, table = scene.setting, self.table
@@ -74,7 +76,8 @@ class Tabled:
         unexplored = self.unexplored
         if unexplored is not None:
             unexplored = scene.total(scene.row, unexplored[scene.position])
-        return Play(chances, lambda model: self._direct(scene, model), unexplored=unexplored)
+        direct = partial(self._direct, scene) if self.modelled else None
+        return Play(chances, direct, unexplored=unexplored)
 
     def _direct(self, scene: Scene, model: FittedRewards) -> np.ndarray:
         """Rows alike in context, position and fold are asked about once."""

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from rankreplay.base.batch import Batch
 from rankreplay.base.errors import InputError
 from rankreplay.base.progress import progress
 from rankreplay.estimators.catalogue import ESTIMATORS, STANDARD, check_names
@@ -50,7 +51,7 @@ class Study:
         self.survey = survey(log, self.setting, rewards, logged_by, scenario.seed)
         policies = {name: self._policy(name) for name in dict.fromkeys([*names, *loggers])}
         self.logger, self.source = logger_of(source, policies, log, self.survey)
-        self.policies = {name: self._with_gaps(policies[name]) for name in names}
+        self.policies = {name: self._informed(policies[name]) for name in names}
         self.outcomes = {name: self._fit(model, name, number) for name, number in rewards.items()}
         self.segments = self._segments()
         self.tallies = self._tally()
@@ -90,14 +91,18 @@ class Study:
             partial(_number, str(inputs.drawn[name].score)), randomiser, slots, slots == log.deepest
         )
 
-    def _with_gaps(self, policy: Policy) -> Policy:
-        """A table learns how much of its probability lies on what the logger never showed."""
+    def _informed(self, policy: Policy) -> Policy:
+        """A table learns how much of its probability lies on what the logger never showed, and
+        whether the model's features describe whole requests."""
         if not isinstance(policy, Tabled):
             return policy
         seen = self.survey.table(self.survey.cells["rows"])
         known = self.logger.table if isinstance(self.logger, Tabled) else seen
         never = known.at(policy.table.index.hashes, slice(None)) == 0
-        return replace(policy, unexplored=(policy.table.chances[:-1] * never).sum(axis=0))
+        unexplored, sample = (policy.table.chances[:-1] * never).sum(axis=0), self.survey.sample
+        return Tabled(
+            policy.table, unexplored, _is_per_request(sample.batch, sample.context.hashes())
+        )
 
     def _fit(self, model: RewardModel, name: str, number: str | None) -> Outcome:
         terms = Terms.spanning(*self.survey.ranges[name], 0.95, self.source == "estimated")
@@ -125,8 +130,8 @@ class Study:
         batch, segments = self.survey.sample.batch, {}
         for column in self.inputs.scenario.segments:
             hashes = hash_ids(batch.labels[column])
-            own = hashes[batch.starts[:-1]]
-            if np.array_equal(hashes, batch.per_row(own)):
+            if _is_per_request(batch, hashes):
+                own = hashes[batch.starts[:-1]]
                 _, first, counts = np.unique(own, return_index=True, return_counts=True)
                 largest = first[np.argsort(-counts, kind="stable")[:MOST_LISTED]]
                 values = batch.labels[column].gather(batch.starts[largest])
@@ -146,6 +151,10 @@ class Study:
         )
         progress("Weighting the log")
         return added(self.inputs.log.map(work))
+
+
+def _is_per_request(batch: Batch, values: np.ndarray) -> bool:
+    return np.array_equal(values, batch.per_row(values[batch.starts[:-1]]))
 
 
 def _number(name: str, scene: Scene) -> np.ndarray:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rankreplay.estimators import Estimate
 from rankreplay.studies.pipeline.checks import Check
-from rankreplay.studies.pipeline.doubts import Doubt, Trial
+from rankreplay.studies.pipeline.doubts import Doubt, Shift, Trial
 from rankreplay.studies.verdict import Concern, Concerns
 
 _FEWEST_CLICKS = 10
@@ -15,6 +15,14 @@ _FAILED = {
     "prices": "Give the baseline the pricing rule, reserve and minimum price that wrote the log.",
     "clicks": "Check the baseline, the curve and the click score against the log.",
 }
+_NO_CURVE = Concern(
+    "the log does not pin down the position curve, and the answer depends on it.",
+    "Swap or shuffle results on a small share of traffic, or give [clicks] curve.",
+)
+_NO_LOSERS = Concern(
+    "the log holds only what was shown, so it lacks the ads that lost.",
+    "Log the candidates that were not shown, with their bids and scores.",
+)
 
 
 def concerns_of(
@@ -37,10 +45,12 @@ def concerns_of(
                 f"The log has {counted}, too few to tell.", "Log several hundred clicks or more."
             )
         )
-    explore = "Show some of its pages, or random ones, on a small share of traffic."
+    foreign = Concern(
+        f"{unsupported:.0%} of its placements are unlike anything that the log has shown.",
+        "Show some of its pages, or random ones, on a small share of traffic.",
+    )
     if unsupported > _MOST_UNSUPPORTED and not new.in_place:
-        reason = f"{unsupported:.0%} of its placements are unlike anything that the log has shown."
-        concerns.blocking.append(Concern(reason, explore))
+        concerns.blocking.append(foreign)
     concerns.blocking += [
         Concern(f"a self-check failed. {check.detail}", _FAILED[check.name])
         for check in checks
@@ -50,30 +60,19 @@ def concerns_of(
         rules = [(one.pricing, one.charge) for one in (old.auction, new.auction)]
         if rules[0] != rules[1] and new.auction.bid == old.auction.bid:
             concerns.by_outcome["revenue"] = Concern(
-                "Bidders would answer the new pricing rule, and this replay holds their bids fixed.",
+                "Bidders would answer the new pricing rule, and this replay holds bids fixed.",
                 "State how bids would change, with a bid expression in this policy's auction.",
             )
 
-    widths = {
-        Concern(
-            f"{unsupported:.0%} of its placements are unlike anything that the log has shown.", explore
-        ): (main.lift_high or 0) - (main.lift_low or 0) - 4 * (main.lift_se or 0)
-        - _span(doubt.by_curve) - _span(doubt.by_losers),
-        Concern(
-            "the log does not pin down the position curve, and the answer depends on it.",
-            "Swap or shuffle results on a small share of traffic, or give [clicks] curve.",
-        ): _span(doubt.by_curve),
-        Concern(
-            "the log holds only what was shown, so it lacks the ads that lost.",
-            "Log the candidates that were not shown, with their bids and scores.",
-        ): _span(doubt.by_losers),
-    }  # fmt: skip
+    bounds = (main.lift_high or 0) - (main.lift_low or 0) - 4 * (main.lift_se or 0)
+    by_curve, by_losers = _span(doubt.by_curve), _span(doubt.by_losers)
+    widths = {foreign: bounds - by_curve - by_losers, _NO_CURVE: by_curve, _NO_LOSERS: by_losers}
     widest = max(widths, key=widths.__getitem__)
     if widths[widest] > 4 * (main.lift_se or 0):
         concerns.width = widest
     return concerns
 
 
-def _span(shifts: Sequence) -> float:
+def _span(shifts: Sequence[Shift]) -> float:
     lifts = [0.0, *(shift.lift for shift in shifts)]
     return max(lifts) - min(lifts)

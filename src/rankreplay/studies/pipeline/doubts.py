@@ -136,7 +136,7 @@ class Trial:
         plain = self.learning.plain
         differs = self.lesson.fitted is not None and self.lesson.fitted is not plain.fitted
         fitted, slots = self.lesson.fitted, max(side.ranker.slots for side in self.sides)
-        tempering = fitted and self.learning.teacher.tempering(fitted, slots)
+        tempering = self.learning.teacher.tempering(fitted, slots) if fitted else None
         return Forecaster(model, support, plain.model if differs else None, tempering)
 
     def _model_variances(self, name: str, totals: np.ndarray) -> tuple[float, float | None]:
@@ -196,7 +196,7 @@ class Trial:
         return self.values(model.appeal(self.pages, [side.placements for side in sides]), sides)
 
     def _room(self) -> float:
-        """The share of the candidate's attention in empty slots that a shown-only log cannot fill."""
+        """The candidate's share of attention in slots that a shown-only log cannot fill."""
         old, new, pages = self.sides[0].ranker, self.sides[-1].ranker, self.pages
         if not self.server.lacks_losers or new.score is None or new is old:
             return 0.0

@@ -80,7 +80,7 @@ def _examples(
 
 
 def _at_matched_load(trial: Trial) -> dict[str, float] | None:
-    """The lifts once the candidate's weakest ads are cut, so that it shows as many as the baseline."""
+    """The lifts once the candidate's weakest ads are cut to the baseline's number."""
     old, new = trial.sides
     ranker, pages, rows = new.ranker, trial.pages, new.placements.row
     loads = [np.ones(s.placements.row.size) if s.weight is None else s.weight for s in (old, new)]

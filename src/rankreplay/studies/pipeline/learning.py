@@ -228,7 +228,7 @@ class Learning:
             )
         else:
             self.notes.append(
-                "Numeric [clicks] features enter linearly: LightGBM did no better on held-out clicks."
+                "[clicks] features enter linearly: LightGBM did no better on held-out clicks."
             )
 
     def _known(self, scores: Sequence[str | None]) -> list[str]:

@@ -26,7 +26,7 @@ def notes_on_log(learning: Learning, server: Server) -> Iterator[str]:
             "bring in others."
         )
         if inputs.baseline.auction and server.guesses_runner_up(learning.replayed.sample):
-            yield "No logged price reveals the best losing bid, so revenue is bounded over all that fit."
+            yield "No logged price reveals the best losing bid, so revenue is only bounded."
     if "propensity" not in log.roles and inputs.scenario.propensities is None:
         yield "sniw is null: the log has no propensities."
     if not learning.teacher.survey.log.clicks:
@@ -35,14 +35,15 @@ def notes_on_log(learning: Learning, server: Server) -> Iterator[str]:
         yield "One request gives no intervals."
     if learning.curve_choice.source == "assumed":
         yield (
-            f"The position curve is assumed: {learning.curve_choice.detail}. The forecast's interval "
-            "spans the plausible curves."
+            f"The position curve is assumed: {learning.curve_choice.detail}. The forecast's "
+            "interval spans the plausible curves."
         )
     surveyed = learning.teacher.survey
     if surveyed.is_sampled:
         yield (
-            f"The click model's parameters, the self-checks and the explanations come from a sample "
-            f"of {surveyed.sample.batch.requests:,} requests. Item histories and estimates use all."
+            "The click model's parameters, the self-checks and the explanations come from a "
+            f"sample of {surveyed.sample.batch.requests:,} requests. Item histories and estimates "
+            "use all."
         )
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ from rankreplay.studies.pipeline.estimates import (
 from rankreplay.studies.pipeline.explain import explain
 from rankreplay.studies.pipeline.learning import Learning
 from rankreplay.studies.pipeline.notes import notes_on
+from rankreplay.studies.pipeline.rankers import Ranker
 from rankreplay.studies.pipeline.segments import Breakdown, Cells, sum_name
 from rankreplay.studies.pipeline.serving import Server
 from rankreplay.studies.pipeline.tallies import BatchTally, Comparison, PolicyTotals
@@ -89,9 +91,9 @@ class Replay:
         # A lone candidate's model values the baseline too. Several leave it a model of its own.
         groups = [[baseline, candidate] for candidate in candidates]
         groups += [] if len(groups) == 1 else [[baseline]]
-        self.checks, *self._weighed = in_parallel(
-            lambda job: job(), [self._check, *(partial(self._weigh, group) for group in groups)]
-        )
+        jobs: list[Callable[[], Any]] = [partial(learning.checks, self.server)]
+        jobs += [partial(self._weigh, group) for group in groups]
+        self.checks, *self._weighed = in_parallel(call, jobs)
         tallies = self._tally(partial(offline.tally, plans))
         self._offline = offline.results([tallies], baseline.name)
         self.findings = self._findings()
@@ -130,10 +132,7 @@ class Replay:
             "checks": [asdict(check) for check in self.checks],
         }
 
-    def _check(self) -> Any:
-        return self.learning.checks(self.server)
-
-    def _weigh(self, rankers: list[Any]) -> tuple[Trial, dict[str, Doubt], dict[str, Any]]:
+    def _weigh(self, rankers: list[Ranker]) -> tuple[Trial, dict[str, Doubt], dict[str, Any]]:
         trial = Trial(self.learning, self.server, rankers)
         why = explain(trial) if len(rankers) == 2 and not self.learning.reward else {}
         doubts = trial.doubts()
@@ -183,7 +182,7 @@ class Replay:
         return found
 
     def _policy(
-        self, ranker: Any, new: PolicyTotals, old: PolicyTotals, doubts: dict[str, Doubt]
+        self, ranker: Ranker, new: PolicyTotals, old: PolicyTotals, doubts: dict[str, Doubt]
     ) -> Findings:
         log, findings = self.inputs.log, Findings()
         clicks = estimate(lambda s: s["clicks"] / s["requests"], self._observed)

@@ -66,7 +66,7 @@ class Breakdown:
         listed = []
         for index in np.argsort(-requests.round(6), kind="stable")[:MOST_LISTED]:
             cells = np.flatnonzero(value == index)
-            entry = {
+            entry: dict[str, Any] = {
                 "value": self._name(hashes[index]),
                 "share": float(requests[index] / requests.sum()),
             }
@@ -77,7 +77,7 @@ class Breakdown:
         return listed
 
     def movers(self, policy: str, outcomes: Sequence[str], requests: float) -> dict[str, Any]:
-        """Who gains and who loses most clicks. Values are per thousand requests of the whole log."""
+        """Who gains and who loses most clicks. Values are per thousand of all requests."""
         value, hashes = factorize(self._sums["value"])
         totals = {
             outcome: [

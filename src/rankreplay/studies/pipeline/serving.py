@@ -15,7 +15,7 @@ class Server:
     curve: np.ndarray  # Indexed by position.
     baseline: Ranker
     lacks_losers: bool
-    # Where no price tells the runner-up, how far it lay from the reserve (0) to the last winner (1).
+    # Where no price tells the runner-up: its place from the reserve (0) to the last winner (1).
     runner_up_guess: float = 0.5
 
     @classmethod
