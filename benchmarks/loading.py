@@ -68,9 +68,8 @@ def measure(what: str, path: str) -> dict:
         return {"seconds, CPU": timed(lambda: read(path))}
     wanted = {name: Wanted(name, name) for name in ("p_prod", "p_new")}
     open_log(LogSettings(), make_log(100, 0, True), wanted=wanted).close()  # Load the kernels.
-    options = {"wanted": wanted, "id_labels": what == "with ids"}
     logs = []
-    opened = timed(lambda: logs.append(open_log(LogSettings(path=path), **options)))
+    opened = timed(lambda: logs.append(open_log(LogSettings(path=path), wanted=wanted)))
     with logs[0] as log:
         passed = timed(lambda: sum(log.map(lambda batch: batch.numbers["p_new"].sum())))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
@@ -96,7 +95,7 @@ def main(folder: str, *cases: str) -> None:
         pattern, files, *shape = CASES[case]
         path = Path(folder) / pattern
         in_a_new_process("--write", path, files, *shape)
-        for what in ("without ids", "with ids", "polars") if files == 1 else ("without ids",):
+        for what in ("rankreplay", "polars") if files == 1 else ("rankreplay",):
             print(f"{case:14} {what:11} {in_a_new_process('--measure', what, path)}", flush=True)
 
 

@@ -47,3 +47,10 @@ def test_an_input_is_never_overwritten_even_through_a_link(tmp_path):
     with pytest.raises(InputError, match="is an input"):
         write_text(link, "report", [log])
     assert log.read_text() == "rows"
+
+
+def test_writing_through_a_link_keeps_the_link(tmp_path):
+    (tmp_path / "link").symlink_to(tmp_path / "real")
+    write_text(tmp_path / "link", "new")
+    assert (tmp_path / "link").is_symlink()
+    assert (tmp_path / "real").read_text() == "new"

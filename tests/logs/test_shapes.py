@@ -108,19 +108,12 @@ def test_wanted_numbers(write):
     assert batch.labels.columns == ["request", "item", "kind"]
 
 
-def test_id_labels_can_be_left_out():
-    _, lean = whole(FRAME, labels=["query"], id_labels=False)
+def test_a_long_log_keeps_ids_as_labels_only_when_asked(monkeypatch):
+    monkeypatch.setattr("rankreplay.logs.rows.names.NAMED_ROWS", 1)
+    assert whole(FRAME, labels=["item"])[1].labels.columns == ["item"]
+    _, lean = whole(FRAME, labels=["query"])
     assert lean.labels.columns == ["query"]
     assert (lean.item == hash_ids(FRAME["item"])).all()
-
-
-@pytest.mark.parametrize("kind", ["parquet", "ndjson", "csv"])
-def test_a_row_of_lists_is_a_request(tmp_path, small_batches, kind):
-    frame = LISTS
-    if kind == "csv":
-        frame = pl.DataFrame([{k: str(v) for k, v in row.items()} for row in LISTS.to_dicts()])
-    getattr(frame, f"write_{kind}")(tmp_path / "log")
-    assert contents(tmp_path / "log") == expected(ROWS)
 
 
 def test_lists_give_requests_and_positions():

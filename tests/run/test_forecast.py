@@ -254,3 +254,19 @@ def test_segments_and_advertisers_add_up_to_the_whole():
     assert gain["new"] > gain["old"]
     assert lose["new"] < lose["old"]
     assert sum(entry["lift_split"].values()) == pytest.approx(forecast(result)["lift"])
+
+
+def test_a_long_log_quotes_its_ids_from_a_sample(monkeypatch):
+    monkeypatch.setattr("rankreplay.logs.rows.names.NAMED_ROWS", 5_000)
+    log = world().log.with_columns(
+        pl.format("request-number-{}", "request").alias("request"),
+        pl.format("ad-{}", "item").alias("item"),
+        p_new=CHANGES["better"](world()).score,
+    )
+    result = rankreplay.run(scenario(world()), log.sample(fraction=1, shuffle=True, seed=0))
+    examples = result["policies"]["new"]["examples"]
+    assert len(examples) == 5
+    for example in examples:
+        logged = log.filter(request=example["request"]).drop_nulls("position").sort("position")
+        assert [slot["item"] for slot in example["old"]] == logged["item"].to_list()
+    assert set(result.placements()["request"]) <= set(log["request"])

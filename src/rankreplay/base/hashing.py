@@ -33,9 +33,18 @@ def combine(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return mixed
 
 
+@kernel
 def uniform(hashes: np.ndarray, seed: int) -> np.ndarray:
     """A repeatable draw from [0, 1) for each hash."""
-    return (mix(hashes, seed) >> np.uint64(11)) * 2.0**-53
+    salt, draws = _mix(np.uint64(seed)), np.empty(hashes.size)
+    for i in range(hashes.size):
+        draws[i] = np.int64(_mix(hashes[i] ^ salt) >> np.uint64(11)) * 2.0**-53
+    return draws
+
+
+def sample_draw(requests: np.ndarray, seed: int) -> np.ndarray:
+    """A sample of a log holds the requests that draw lowest, so a small one lies within a large."""
+    return uniform(frozen(requests), seed + 1)
 
 
 @kernel

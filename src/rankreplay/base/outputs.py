@@ -25,10 +25,11 @@ def writing(path: str | Path, inputs: Iterable[str | Path] = ()) -> Iterator[Pat
     """Yield a temporary path, which becomes `path` only if the block finishes."""
     path = Path(path)
     check_destination(path, inputs)
-    draft = path.with_name(f".{os.getpid()}.{path.name}")
+    target = path.resolve()  # A link stays a link.
+    draft = target.with_name(f".{os.getpid()}.{path.name}")
     try:
         yield draft
-        draft.replace(path)
+        draft.replace(target)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
     finally:

@@ -9,6 +9,7 @@ from rankreplay.cli.backtest import backtest
 from rankreplay.cli.benchmark import benchmark
 from rankreplay.cli.init import init
 from rankreplay.cli.metrics import metrics
+from rankreplay.cli.process import tuned
 from rankreplay.cli.report import report
 from rankreplay.cli.run import run
 from rankreplay.cli.scenarios import scenarios
@@ -42,7 +43,8 @@ app.command()(report)
 
 def main() -> None:
     try:
-        app()
+        with tuned():
+            app()
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from rankreplay.base.groups import sum_by_group
 from rankreplay.base.hashing import combine, factorize
 from rankreplay.base.jit import frozen
 from rankreplay.base.keyed import KeyedPart, KeyedSums
@@ -18,9 +19,8 @@ def cell_hashes(keys: np.ndarray, position: np.ndarray) -> np.ndarray:
 def count(pages: LoggedPages, signals: Sequence[str]) -> tuple[KeyedPart, KeyedPart]:
     """One batch's share of `Counts`. Signals are summed over all of a key's rows, shown or not."""
     batch = pages.batch
-    key = batch.key.astype(np.intp)
-    sums = {"rows": np.bincount(key, minlength=batch.keys.size)}
-    sums |= {name: np.bincount(key, batch.numbers[name], batch.keys.size) for name in signals}
+    columns = {"rows": np.ones(batch.rows)} | {name: batch.numbers[name] for name in signals}
+    sums = {name: sum_by_group(batch.key, own, batch.keys.size) for name, own in columns.items()}
     parts = {f"part {index}": part for index, part in enumerate(batch.key_parts)}
 
     shown_keys = batch.keys.take(pages.key)

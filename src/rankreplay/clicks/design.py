@@ -167,7 +167,7 @@ class Design:
         numbers = pages.batch.numbers
         scores = [self._scales[name](numbers[name], rows) for name in self.scores]
         splines = [self._scales[n].knots(z) for n, z in zip(self.scores, scores, strict=True)]
-        linear = list(self._key_terms.take(key, axis=0).T)
+        linear = []
         if self.scores and pages.batch.rows > pages.batch.requests:
             request = pages.request_of_row.take(rows).astype(np.intp)
             for name in self.scores:
@@ -184,11 +184,20 @@ class Design:
             near = np.clip(gap, -_FARTHEST, _FARTHEST)
             splines.append((near + _FARTHEST) * ((KNOTS - 1) / (2 * _FARTHEST)))
             linear.append(0.1 * near * scores[0])
-        stacked = (
-            np.array(terms, np.float32).reshape(len(terms), rows.size)
-            for terms in (splines, linear)
+        return Columns(
+            np.array(splines, np.float32).reshape(len(splines), rows.size),
+            self._below_key_terms(key, linear),
+            scores[0] if scores else None,
+            gap,
         )
-        return Columns(*stacked, scores[0] if scores else None, gap)  # type: ignore[call-arg]
+
+    def _below_key_terms(self, key: np.ndarray, terms: list[np.ndarray]) -> np.ndarray:
+        known = self._key_terms.shape[1]
+        table = np.empty((known + len(terms), key.size), np.float32)
+        kernels.spread(self._key_terms, key, table)
+        for line, term in zip(table[known:], terms, strict=True):
+            line[:] = term
+        return table
 
 
 def favour(counts: Counts) -> np.ndarray:

@@ -30,7 +30,7 @@ def shared_variance(
     together, possible = (clicks - expected) ** 2 - own_residual, expected**2 - own_expected
     variance = _USUAL_VARIANCE
     for _ in range(3):
-        weight = (1 + variance * expected) ** -2
+        weight = 1 / np.square(1 + variance * expected)
         pull = 40.0  # The pairs of expected clicks that `usual` is worth.
         variance = float((weight @ together + pull * usual) / (weight @ possible + pull))
         variance = min(max(variance, _LEAST_VARIANCE), 10.0)

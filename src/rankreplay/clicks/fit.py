@@ -60,7 +60,7 @@ class Rows:
 
 def base_appeal(columns: Columns, theta: np.ndarray) -> np.ndarray:
     total = kernels.additive(columns.splines, columns.linear, theta)
-    return np.exp(np.clip(total, -40, 5, out=total), out=total)
+    return np.exp(total, out=total)
 
 
 @dataclass(frozen=True, eq=False)

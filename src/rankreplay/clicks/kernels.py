@@ -42,6 +42,14 @@ def squeeze(
 
 
 @kernel
+def spread(by_key: np.ndarray, key: np.ndarray, table: np.ndarray) -> None:
+    """Copy each key's row of `by_key` to the top of its columns in `table`."""
+    for i in range(u64(key.size)):
+        for term in range(u64(by_key.shape[1])):
+            table[term, i] = by_key[u64(key[i]), term]
+
+
+@kernel
 def gap_above(
     first: np.ndarray, second: np.ndarray, start: float, step: float, expected: np.ndarray
 ) -> np.ndarray:
@@ -76,6 +84,8 @@ def additive(splines: np.ndarray, linear: np.ndarray, theta: np.ndarray) -> np.n
         slope = theta[1 + splines.shape[0] * KNOTS + term]
         for i in range(u64(total.size)):
             total[i] += slope * linear[term, i]
+    for i in range(u64(total.size)):
+        total[i] = min(max(total[i], -40.0), 5.0)  # Its exponential must stay a usable number.
     return total
 
 

@@ -120,7 +120,7 @@ def _tidiness(fit: Fit) -> np.ndarray:
     single = True if data.impressions is None else data.impressions <= 1
     residual, expected = single * (data.clicks - fit.expected), single * fit.expected
     noise = expected * (1 - np.minimum(fit.chance, 1))
-    weight = (0.3 + fit.key_expected) ** -2
+    weight = 1 / np.square(0.3 + fit.key_expected)
     size = np.searchsorted(_KEY_SIZES, fit.key_expected)
 
     def over_pairs(values: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 
 from rankreplay.base.batch import Batch
 from rankreplay.base.cached import cached
+from rankreplay.base.groups import sum_by_group
 from rankreplay.base.hashing import uniform
 from rankreplay.clicks import kernels
 from rankreplay.replay import Candidates, logged_placements
@@ -25,7 +26,7 @@ class LoggedPages:
     def __init__(self, batch: Batch, reward: Reward | None = None) -> None:
         self.batch, self.reward = batch, reward
         self.placements = logged_placements(
-            batch.starts, batch.position, batch.shown, batch.numbers.get("price")
+            batch.starts, batch.position, batch.numbers.get("price")
         )
         self.row = self.placements.row.astype(np.intp)  # numpy would convert it on each use.
         self.position = self.placements.position
@@ -126,7 +127,7 @@ class LoggedPages:
         return None if values is None else values.take(self.row)
 
     def by_key(self, values: np.ndarray) -> np.ndarray:
-        return np.bincount(self.key, values, self.batch.keys.size)
+        return sum_by_group(self.key, values, self.batch.keys.size)
 
     def request_mean(self, per_row: np.ndarray) -> np.ndarray:
         return kernels.run_means(self.batch.starts, per_row)

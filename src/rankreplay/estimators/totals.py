@@ -6,9 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from rankreplay.base.groups import BUCKETS
 from rankreplay.base.jit import frozen, kernel
-
-BUCKETS = 1024
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")

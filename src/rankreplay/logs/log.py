@@ -5,8 +5,6 @@ from concurrent.futures import Executor
 from contextlib import closing
 from typing import Any, Self
 
-import numpy as np
-
 from rankreplay.base.batch import Batch, concat
 from rankreplay.base.errors import InputError
 from rankreplay.logs.batches import partition
@@ -15,6 +13,7 @@ from rankreplay.logs.cluster import Cluster, ClusterStore
 from rankreplay.logs.files.file import File
 from rankreplay.logs.files.find import open_files
 from rankreplay.logs.rows.formula import subject_of
+from rankreplay.logs.rows.names import Names
 from rankreplay.logs.rows.plan import Plan, make_plan
 from rankreplay.logs.rows.tally import Tally
 from rankreplay.logs.rows.wanted import Wanted
@@ -40,6 +39,7 @@ class Log:
         self.shown = tally.counts["shown"]
         self.clicks = float(tally.counts["clicks"])
         self.deepest = tally.deepest
+        self.names = Names(tally.names)
 
     def map(self, work: Callable[[Batch], Answer]) -> Iterator[Answer]:
         """The answer for each batch, worked out in parallel and given in a fixed order."""
@@ -72,15 +72,14 @@ def open_log(
     key: Sequence[str] | None = None,
     needs_clicks: bool = True,
     executor: Executor | None = None,
-    id_labels: bool = True,
+    seed: int = 0,
 ) -> Log:
     """Read and check a log. `frame`, which may also be a path, stands in for the settings' path.
 
-    Without `id_labels`, request and item are labels only if `labels` names them. That saves much
-    time and memory where the ids are text.
+    On a long log, request and item are labels only if `labels` names them.
     """
     files = open_files(settings, frame)
-    plan = make_plan(settings, files, wanted, labels, key, needs_clicks, id_labels)
+    plan = make_plan(settings, files, wanted, labels, key, needs_clicks, seed)
     store = ClusterStore(executor) if isinstance(executor, Cluster) else LocalStore(executor)
     try:
         return Log(files, plan, store, _fill(store, plan, files, executor))
@@ -90,14 +89,13 @@ def open_log(
 
 
 def _fill(store: Store, plan: Plan, files: list[File], executor: Executor | None) -> Tally:
-    rows = max(partition.BATCH_ROWS // _candidates_per_row(plan, files[0]), 1)
+    per_row = _candidates_per_row(plan, files[0])
+    rows = max(partition.BATCH_ROWS // per_row, 1)
     with closing(Shelf(UNPACKED_BYTES)) as shelf:
         slices = cut_all(files, rows, shelf, executor)
         if not slices:
             raise InputError(f"The log is empty: {files[0].name} has no rows.")
-        plan.reader.row_type = np.min_scalar_type(
-            max(slices[-1].first + slices[-1].rows, 1 << 16)
-        ).type
+        plan.size_up((slices[-1].first + slices[-1].rows) * per_row)
         tally = plan.reader.learning(lambda: partition.fill(store, plan, slices, rows))
     lines = lines_about(tally.problems, slices)
     if lines and not (plan.settings.drop_bad_requests and len(store)):

@@ -1,5 +1,6 @@
 """Offline metrics: pure functions of columns, and the same in two mergeable passes."""
 
+from rankreplay.base.groups import BUCKETS
 from rankreplay.metrics.functions import (
     auc,
     calibration_by_position,
@@ -17,7 +18,7 @@ from rankreplay.metrics.functions import (
     rig,
     top_slot_auc,
 )
-from rankreplay.metrics.shown import BUCKETS, Shown
+from rankreplay.metrics.shown import Shown
 from rankreplay.metrics.streaming import Plan, Survey, survey, tally
 from rankreplay.metrics.totals import Tally
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from rankreplay.base.groups import finite, ratio
 from rankreplay.base.jit import frozen, kernel
-from rankreplay.metrics.groups import finite, ratio
 from rankreplay.metrics.levels import Levels
 from rankreplay.metrics.pointwise import prediction_error
 from rankreplay.metrics.shown import Outcomes

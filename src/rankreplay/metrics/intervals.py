@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rankreplay.metrics.groups import finite
+from rankreplay.base.groups import finite
 
 MIN_BUCKETS = 5
 _Z = 1.959963984540054

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rankreplay.base.groups import sum_by_group
 from rankreplay.base.jit import frozen, inline, kernel
-from rankreplay.metrics.groups import sum_by_group
 
 _MAGNITUDE = (1 << 63) - 1
 _FRACTION_BITS = 52
@@ -46,11 +46,18 @@ def _runs(bits: np.ndarray, cleared: int) -> np.ndarray:
 
 
 @kernel
-def _count_runs(bits: np.ndarray, cleared: int) -> int:
-    count = 1
+def _bits_to_clear(bits: np.ndarray, capacity: int) -> int:
+    """The fewest that leave no more runs than this, from where neighbours first differ."""
+    apart = np.zeros(_FRACTION_BITS + 1, np.int64)
     for i in range(bits.size - 1):
-        count += _key(bits[i], cleared) != _key(bits[i + 1], cleared)
-    return count
+        differ = min(np.uint64(bits[i] ^ bits[i + 1]), np.uint64(1 << _FRACTION_BITS))
+        highest = (np.float64(np.int64(differ) | 1).view(np.int64) >> _FRACTION_BITS) - 1023
+        apart[np.uint64(highest)] += bits[i] != bits[i + 1]
+    runs, cleared = 1 + apart.sum(), 0
+    while runs > capacity and cleared < _FRACTION_BITS:
+        runs -= apart[cleared]
+        cleared += 1
+    return cleared
 
 
 @kernel
@@ -157,13 +164,7 @@ def _distinct(
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """The values that remain, where each starts, and the bits cleared to fit the capacity."""
     bits = _bits(ordered)
-    if capacity is not None and bits.size > capacity and _count_runs(bits, cleared) > capacity:
-        too_few, cleared = cleared, _FRACTION_BITS
-        while cleared - too_few > 1:
-            middle = (too_few + cleared) // 2
-            if _count_runs(bits, middle) > capacity:
-                too_few = middle
-            else:
-                cleared = middle
+    if capacity is not None and bits.size > capacity:
+        cleared = max(cleared, _bits_to_clear(_bits(ordered + 0.0), capacity))  # -0.0 is 0.0.
     starts = _runs(bits, cleared)
     return (bits[starts[:-1]] >> cleared << cleared).view(np.float64), starts, cleared

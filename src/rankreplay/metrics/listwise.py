@@ -5,8 +5,8 @@ Tied rows get the mean over all their orders (McSherry and Najork, ECIR 2008).
 
 import numpy as np
 
+from rankreplay.base.groups import ratio
 from rankreplay.base.jit import frozen, inline, kernel
-from rankreplay.metrics.groups import ratio
 
 
 @inline

@@ -6,8 +6,8 @@ from typing import Any
 import numba
 import numpy as np
 
+from rankreplay.base.groups import ratio
 from rankreplay.base.jit import frozen, kernel
-from rankreplay.metrics.groups import ratio
 from rankreplay.metrics.shown import Outcomes
 
 CLIP = float(np.finfo(np.float64).eps)

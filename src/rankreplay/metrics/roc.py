@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rankreplay.base.groups import ratio
 from rankreplay.base.jit import kernel
-from rankreplay.metrics.groups import ratio
 from rankreplay.metrics.levels import Levels
 from rankreplay.metrics.shown import Outcomes
 

@@ -8,8 +8,6 @@ import numpy as np
 from rankreplay.base.cached import cached
 from rankreplay.metrics.listwise import Lists
 
-BUCKETS = 1024
-
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:

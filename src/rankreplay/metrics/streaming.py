@@ -12,13 +12,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rankreplay.base.groups import BUCKETS, add_by_group, sum_by_group
 from rankreplay.base.jit import frozen, kernel
 from rankreplay.metrics import pointwise
 from rankreplay.metrics.calibration import Bands, Table, score_levels
-from rankreplay.metrics.groups import add_by_group, sum_by_group
 from rankreplay.metrics.levels import Levels
 from rankreplay.metrics.roc import Roc, click_levels
-from rankreplay.metrics.shown import BUCKETS, Shown
+from rankreplay.metrics.shown import Shown
 from rankreplay.metrics.totals import Tally
 
 CAPACITY = 1 << 18

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from rankreplay.base.groups import finite, ratio
 from rankreplay.metrics import listwise, pointwise
 from rankreplay.metrics.calibration import Table
-from rankreplay.metrics.groups import finite, ratio
 from rankreplay.metrics.intervals import MIN_BUCKETS, interval
 from rankreplay.metrics.roc import Roc
 

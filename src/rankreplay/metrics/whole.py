@@ -5,10 +5,10 @@ from typing import TypeVar
 
 import numpy as np
 
+from rankreplay.base.groups import add_by_group, ratio
 from rankreplay.base.workers import cores, in_parallel
 from rankreplay.metrics import columns, pointwise
 from rankreplay.metrics.columns import Column
-from rankreplay.metrics.groups import add_by_group, ratio
 from rankreplay.metrics.roc import Roc, click_levels, pairs_above
 from rankreplay.metrics.shown import Outcomes
 

@@ -117,12 +117,15 @@ def replay(
 
 
 def logged_placements(
-    starts: np.ndarray, position: np.ndarray, shown: np.ndarray, price: np.ndarray | None
+    starts: np.ndarray, position: np.ndarray, price: np.ndarray | None
 ) -> Placements:
-    """The pages as the log has them. `shown` lists the rows that have a position."""
-    ends, row = pages.order_shown(starts, position, shown)
+    """The pages as the log has them."""
+    ends, row = pages.order_shown(starts, position)
     return Placements(
-        frozen(ends), frozen(row), frozen(position[row]), None if price is None else price[row]
+        frozen(ends),
+        frozen(row),
+        frozen(position.take(row)),
+        None if price is None else price.take(row),
     )
 
 

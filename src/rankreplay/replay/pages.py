@@ -19,23 +19,23 @@ def find_gaps(starts: np.ndarray, position: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def order_shown(
-    starts: np.ndarray, position: np.ndarray, shown: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def order_shown(starts: np.ndarray, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Starts and rows of what the log showed, from the top of each page down."""
     ends = np.zeros(starts.size, np.int64)
-    row = np.empty(shown.size, np.int32)
+    row = np.empty(position.size, np.int32)
+    # Holds row numbers, so an entry from an earlier request is empty with no clearing.
+    in_slot = np.full(position.max() + 1 if position.size else 1, -1, np.int32)
     out = 0
     for request in range(starts.size - 1):
-        while out < shown.size and shown[out] < starts[request + 1]:
-            k = out
-            while k > ends[request] and position[row[k - 1]] > position[shown[out]]:
-                row[k] = row[k - 1]
-                k -= 1
-            row[k] = shown[out]
-            out += 1
+        first, deepest = starts[request], 0
+        for i in range(np.uint64(first), np.uint64(starts[request + 1])):
+            in_slot[np.uint64(position[i])] = i
+            deepest = max(deepest, position[i])
+        for slot in range(np.uint64(1), np.uint64(deepest + 1)):
+            row[np.uint64(out)] = in_slot[slot]
+            out += in_slot[slot] >= first
         ends[request + 1] = out
-    return ends, row
+    return ends, row[:out].copy()
 
 
 @kernel

@@ -93,9 +93,7 @@ def _draft(path: str, given: dict[str, Any], written_path: str, folder: Path) ->
         roles = role_texts(settings, files)
         columns = _score_columns(settings, roles)
         wanted = {f"score {name}": Wanted(name, name, "any") for name in columns}
-        with open_log(
-            settings, wanted=wanted, key=["item"] * ("item" in roles), id_labels=False
-        ) as log:
+        with open_log(settings, wanted=wanted, key=["item"] * ("item" in roles)) as log:
             scores = _looked_at(log, columns)
             items = np.unique(np.concatenate(list(log.map(lambda batch: batch.keys)))).size
     except InputError as error:

@@ -142,6 +142,8 @@ def open_inputs(
     labels = list(dict.fromkeys([*scenario.segments, *scenario.clicks.features, *capped, *labels]))
     if "revenue" in scenario.outcomes and has_role(scenario, log, "advertiser"):
         labels.append("advertiser")
+    if any(policy.scores for policy in scenario.policies.values()):  # To quote a row with no score.
+        labels += ["request", "item"]
     has_history = scenario.history is not None or history is not None
     if has_history and scenario.log.evaluate_from is not None:
         raise InputError("[history] and [log] evaluate_from each name a history. Keep one of them.")
@@ -155,6 +157,7 @@ def open_inputs(
                 labels=labels,
                 key=scenario.clicks.key,
                 needs_clicks=not has_history,
+                seed=scenario.seed,
                 executor=executor,
             )
         )

@@ -1,8 +1,12 @@
-"""Offline metrics of a log's scores, in two passes that other studies can join to their own."""
+"""Offline metrics of a log's scores, in two passes."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
+from threading import Event
 from typing import Any, TypeVar
 
 import numpy as np
@@ -32,41 +36,53 @@ def shown_of(batch: Batch) -> metrics.Shown:
     )
 
 
+EachBatch = Callable[[Callable[[Batch], Any]], Iterable[Any]]  # A log's `map`.
+
+
 @dataclass(frozen=True, eq=False)
 class Offline:
-    """`run` makes both passes. To share passes with other work, call the four steps it calls."""
-
     scores: Mapping[str, str]  # For each name, its entry in `Batch.numbers`.
     curve: np.ndarray | None = None  # Indexed by position, so entry 0 is not used.
 
-    def run(
-        self, each_batch: Callable[..., Iterable[Any]], baseline: str | None = None
-    ) -> dict[str, dict[str, Any]]:
-        """`each_batch` is a log's `map`."""
-        plans = self.plans(each_batch(self.survey))
-        return self.results(each_batch(partial(self.tally, plans)), baseline)
+    def run(self, each_batch: EachBatch, baseline: str | None = None) -> dict[str, dict[str, Any]]:
+        if not self.scores:
+            return {}
+        surveys = _merged_in_pairs(each_batch(self._survey))
+        plans = {key: surveyed.plan() for key, surveyed in surveys.items()}
+        with np.errstate(all="ignore"):
+            return self._results(_merged(each_batch(partial(self._tally, plans))), baseline)
 
-    def survey(self, batch: Batch) -> dict[Key, metrics.Survey]:
+    @contextmanager
+    def running(self, each_batch: EachBatch, baseline: str) -> Iterator[Future]:
+        """`run` in the background, on idle cores. Leaving the block ends it."""
+        left = Event()
+
+        def until_left(work: Callable[[Batch], Any]) -> Iterator[Any]:
+            return takewhile(lambda _: not left.is_set(), each_batch(work))
+
+        with ThreadPoolExecutor(1) as thread:
+            try:
+                yield thread.submit(self.run, until_left, baseline)
+            finally:
+                left.set()
+
+    def _survey(self, batch: Batch) -> dict[Key, metrics.Survey]:
         shown = shown_of(batch)
         return {
             key: metrics.survey(shown, own, top_slot=not key[1])
             for key, own in self._scores(batch, shown)
         }
 
-    def plans(self, surveys: Iterable[dict[Key, metrics.Survey]]) -> dict[Key, metrics.Plan]:
-        return {key: surveyed.plan() for key, surveyed in _merged_in_pairs(surveys).items()}
-
-    def tally(self, plans: Mapping[Key, metrics.Plan], batch: Batch) -> dict[Key, metrics.Tally]:
+    def _tally(self, plans: Mapping[Key, metrics.Plan], batch: Batch) -> dict[Key, metrics.Tally]:
         shown = shown_of(batch)
         return {
             key: metrics.tally(shown, own, plans[key]) for key, own in self._scores(batch, shown)
         }
 
-    def results(
-        self, tallies: Iterable[dict[Key, metrics.Tally]], baseline: str | None = None
+    def _results(
+        self, totals: dict[Key, metrics.Tally], baseline: str | None
     ) -> dict[str, dict[str, Any]]:
         """By name: the summary, its `intervals`, and `with_curve` for score times curve."""
-        totals = merged(tallies)
         results = {}
         for name, column in self.scores.items():
             total = totals[column, False]
@@ -94,11 +110,11 @@ def _merged_in_pairs(surveys: Iterable[dict[Key, metrics.Survey]]) -> dict[Key, 
     for count, surveyed in enumerate(surveys, 1):
         stack.append(surveyed)
         while count % 2 == 0:
-            stack[-2:], count = [merged(stack[-2:])], count // 2
-    return merged(reversed(stack))
+            stack[-2:], count = [_merged(stack[-2:])], count // 2
+    return _merged(reversed(stack))
 
 
-def merged(parts: Iterable[dict[Key, Part]]) -> dict[Key, Part]:
+def _merged(parts: Iterable[dict[Key, Part]]) -> dict[Key, Part]:
     """The sum of the parts, which are used up."""
     totals: dict[Key, Part] = {}
     for part in parts:

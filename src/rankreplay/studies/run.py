@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from importlib.metadata import version
@@ -50,12 +50,16 @@ def run(
             'The scenario has no policy. Add one: [policies.new] with score = "p_new".'
         )
 
-    def on_inputs(work: Callable[[Inputs], Any]) -> Any:
-        with opened(scenario, log, history, cluster, allow_pickle) as inputs:
-            return work(inputs)
+    with opened(scenario, log, history, cluster, allow_pickle) as inputs:
+        result = run_on(inputs)
 
-    result = on_inputs(run_on)
-    return Result(dict(result), partial(on_inputs, partial(_placements, result["provenance"])))
+    def placed() -> pl.DataFrame:
+        with opened(scenario, log, history, cluster, allow_pickle, ["request", "item"]) as inputs:
+            if finite(provenance(inputs)) != result["provenance"]:
+                raise InputError("The log has changed since this run. Run the scenario again.")
+            return placements(inputs)
+
+    return Result(dict(result), placed)
 
 
 @contextmanager
@@ -121,12 +125,6 @@ def provenance(inputs: Inputs) -> dict[str, Any]:
         "clicks": inputs.log.clicks,
         "left_out": inputs.opened[0].left_out,
     }
-
-
-def _placements(origin: dict[str, Any], inputs: Inputs) -> pl.DataFrame:
-    if finite(provenance(inputs)) != origin:
-        raise InputError("The log has changed since this run. Run the scenario again.")
-    return placements(inputs)
 
 
 def _replayed(inputs: Inputs) -> tuple[dict[str, Findings], dict[str, Any], list[str]]:

@@ -25,7 +25,7 @@ from rankreplay.logs.rows.read import read_rows
 from rankreplay.logs.rows.rows import Rows, joined
 from rankreplay.logs.rows.tally import Tally
 
-BATCH_ROWS = 1 << 18
+BATCH_ROWS = 1 << 19
 
 Step = TypeVar("Step")
 

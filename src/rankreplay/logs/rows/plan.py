@@ -3,8 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from rankreplay.base.errors import InputError, did_you_mean
 from rankreplay.logs.files.file import File
+from rankreplay.logs.rows import names
 from rankreplay.logs.rows.events import Events, open_events
 from rankreplay.logs.rows.formula import Absent, Binder, Source, uses_of
 from rankreplay.logs.rows.reader import INDEX, ROW, Reader, Use
@@ -33,6 +36,18 @@ class Plan:
     events: list[Events] = field(default_factory=list)
     all_shown: bool = True  # What a log with no positions means.
     notes: list[str] = field(default_factory=list)
+    unasked: set[str] = field(default_factory=set)  # Labels that serve only to quote an id.
+    named_share: float = 1.0
+    seed: int = 0
+
+    def size_up(self, rows: int) -> None:
+        """A long log is spared the time and memory of carrying every id as it was written."""
+        self.reader.row_type = np.min_scalar_type(max(rows, 1 << 16)).type
+        if rows > names.NAMED_ROWS:
+            self.named_share = names.NAMED_ROWS / rows
+            self.labels = {
+                name: own for name, own in self.labels.items() if name not in self.unasked
+            }
 
     @property
     def grouped(self) -> bool:
@@ -61,7 +76,7 @@ def make_plan(
     labels: Sequence[str],
     key: Sequence[str] | None,
     needs_clicks: bool,
-    id_labels: bool,
+    seed: int,
 ) -> Plan:
     binder = Binder(files, Reader(settings), role_texts(settings, files))
     plan = Plan(settings, binder.reader, frozenset(), notes=[n for f in files[:3] for n in f.notes])
@@ -73,9 +88,8 @@ def make_plan(
             plan.filters[reason] = binder.bind(text, "number", "filter")
     _expect_events(binder, settings)
     _expect_lists(binder, plan)
-    if id_labels:
-        ids = [role for role in ("request", "item") if role in binder.roles]
-        plan.labels = {role: binder.role(role, "id") for role in ids}
+    plan.labels = {role: binder.role(role, "id") for role in names.ROLES if role in binder.roles}
+    plan.unasked, plan.seed = set(plan.labels) - set(labels), seed
     _check_roles(binder, needs_clicks)
     plan.names = frozenset(binder.roles)
     plan.all_shown = "click" in binder.roles
@@ -87,7 +101,11 @@ def make_plan(
     plan.key = {
         name: _label(binder, name, "id", "key") for name in (default_key if key is None else key)
     }
-    plan.labels |= {name: _label(binder, name, "any", "the scenario") for name in labels}
+    plan.labels |= {
+        name: _label(binder, name, "any", "the scenario")
+        for name in labels
+        if name in binder.roles or name not in names.ROLES
+    }
     for name, asked in wanted.items():
         _want(plan, binder, name, asked)
     _check_lists(plan)

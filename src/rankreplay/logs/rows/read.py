@@ -8,7 +8,7 @@ import polars as pl
 from rankreplay.logs.cells.ids import hash_ids
 from rankreplay.logs.cells.problems import Problems
 from rankreplay.logs.files.file import Slice
-from rankreplay.logs.rows import checks
+from rankreplay.logs.rows import checks, names
 from rankreplay.logs.rows.formula import Source, evaluate, subject_of, uses_of
 from rankreplay.logs.rows.plan import Plan
 from rankreplay.logs.rows.reader import INDEX, ROW, Use
@@ -41,12 +41,17 @@ def _read(plan: Plan, part: Slice, tally: Tally) -> Rows:
         return evaluate(plan.roles[name], values, rows), subject_of(plan.roles[name])
 
     columns: dict[str, np.ndarray | pl.Series] = {"row": written[ROW].to_numpy()}
-    for name in ("request", "item"):
+    ids = {}
+    for name in names.ROLES:
         if name in plan.roles:
-            ids, subject = role(name)
-            problems.flag(ids.is_null(), subject, None, "is empty", f"Every row needs its {name}.")
-            columns[name] = hash_ids(ids)
-    if not plan.grouped:
+            ids[name], subject = role(name)
+            fix = f"Every row needs its {name}."
+            problems.flag(ids[name].is_null(), subject, None, "is empty", fix)
+    hashes = {name: hash_ids(own) for name, own in ids.items()}
+    columns |= hashes
+    if plan.grouped:
+        tally.names.append(names.sample_names(ids, hashes, plan.named_share, plan.seed))
+    else:
         columns["request"] = hash_ids(written[ROW])
     if "user" in plan.roles:
         user = role("user")[0]

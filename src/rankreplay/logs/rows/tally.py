@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
+import polars as pl
 
 from rankreplay.logs.cells.problems import Problem, merged
 
@@ -15,11 +16,13 @@ class Tally:
     deepest: int = 0
     problems: list[Problem] = field(default_factory=list)
     matched: dict[str, list[np.ndarray]] = field(default_factory=dict)  # See `Events.join`.
+    names: list[pl.DataFrame] = field(default_factory=list)
 
     def add(self, other: "Tally") -> None:
         self.counts.update(other.counts)
         self.left_out.update(other.left_out)
         self.deepest = max(self.deepest, other.deepest)
         self.problems = merged([*self.problems, *other.problems])
+        self.names += other.names
         for name, matched in other.matched.items():
             self.matched.setdefault(name, []).extend(matched)

@@ -37,7 +37,7 @@ def backtest(
             "Reward models are compared across A/B arms. Name the column: "
             'columns = { arm = "variant" }.'
         )
-    labels = ["arm"] if by_arm else ["query"] * has_role(scenario, log, "query")
+    labels = ["arm"] if by_arm else ["item"] + ["query"] * has_role(scenario, log, "query")
     with opened(scenario, log, None, cluster, allow_pickle, labels) as inputs, computing():
         if scenario.decision.metric == "revenue" and "price" not in inputs.log.roles:
             raise InputError(

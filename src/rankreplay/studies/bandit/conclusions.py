@@ -62,7 +62,7 @@ def add_off_policy(
         curve = extended(position_curve["values"], depth)
     study = Study(inputs, [name for name in names if name != LOGGED], curve)
     scores = {name: str(ranker.score) for name, ranker in inputs.drawn.items()}
-    offline = Offline(scores, curve).run(inputs.log.map, baseline) if scores else {}
+    offline = Offline(scores, curve).run(inputs.log.map, baseline)
     notes += _on_the_study(study, judged)
     said_of: dict[str, list[str]] = {}
     for name in names:

@@ -26,6 +26,7 @@ class CurveChoice:
     fixed: np.ndarray | None = None  # None leaves it to each fit.
     # Curves that the forecast must also hold under, from the flattest to the steepest.
     plausible: list[np.ndarray] = field(default_factory=list)
+    from_randomised: bool = False
 
 
 def choose_curve(
@@ -48,7 +49,8 @@ def choose_curve(
         return CurveChoice("estimated", "one slot, so there is nothing to learn", np.ones(2))
     if (explored := _randomised_pages(teacher.survey.sample)) is not None:
         design = teacher.design(scores)
-        return _borrowed(teacher.fit(design, explored), "from the randomised requests")
+        choice = _borrowed(teacher.fit(design, explored), "from the randomised requests")
+        return replace(choice, from_randomised=True)
     if movement_identifies(teacher.survey.counts):
         return CurveChoice("estimated", "from items that changed position, adjusted for scores")
     if from_history is not None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from rankreplay.logs.rows.names import Names
 from rankreplay.studies.pipeline.doubts import Trial
 from rankreplay.studies.pipeline.tallies import Served
 
@@ -13,7 +14,7 @@ _NOTABLE_LOAD = 0.005
 
 
 def explain(trial: Trial) -> dict[str, Any]:
-    old, new = trial.sides
+    (old, new), names = trial.sides, trial.learning.inputs.opened[0].names
     _, chances = trial.comparison.forecaster.of_appeal(
         trial.pages, trial.appeal, [old.placements, new.placements]
     )
@@ -23,7 +24,7 @@ def explain(trial: Trial) -> dict[str, Any]:
     )
     return {
         "lift_split": _split(old, before, new, after),
-        "examples": _examples(old, chances[0].forecast, new, chances[1].forecast),
+        "examples": _examples(names, old, chances[0].forecast, new, chances[1].forecast),
         "matched_load": _at_matched_load(trial),
     }
 
@@ -42,25 +43,24 @@ def _split(
 
 
 def _examples(
-    old: Served, before: np.ndarray, new: Served, after: np.ndarray
+    names: Names, old: Served, before: np.ndarray, new: Served, after: np.ndarray
 ) -> list[dict[str, Any]]:
     """The requests whose expected clicks change most."""
     batch = old.pages.batch
-    if not {"request", "item"} <= set(batch.labels.columns):
-        return []
     totals = [
         np.diff(np.r_[0, np.cumsum(chance)][side.placements.starts])
         for side, chance in ((old, before), (new, after))
     ]
     change = np.abs(totals[1] - totals[0]) * new.placements.differs_from(old.placements)
+    change *= names.has(batch.request)
     most = np.argpartition(-change, min(_EXAMPLES, change.size - 1))[:_EXAMPLES]
 
     def page(side: Served, chance: np.ndarray, request: int) -> list[dict[str, Any]]:
-        placements = side.placements
+        placements, items = side.placements, names.of(batch.request[request])[1]
         return [
             {
                 "position": int(placements.position[at]),
-                "item": str(batch.labels["item"][int(placements.row[at])]),
+                "item": items[int(batch.item[placements.row[at]])],
                 "click_chance": float(chance[at]),
                 "price": None if placements.price is None else float(placements.price[at]),
             }
@@ -69,7 +69,7 @@ def _examples(
 
     return [
         {
-            "request": str(batch.labels["request"][int(batch.starts[request])]),
+            "request": names.of(batch.request[request])[0],
             "click_change": float(totals[1][request] - totals[0][request]),
             "old": page(old, before, request),
             "new": page(new, after, request),

@@ -22,7 +22,7 @@ from rankreplay.studies.pipeline.checks import Check, check_clicks, check_order,
 from rankreplay.studies.pipeline.curves import CurveChoice, choose_curve, confirmed_by_the_rest
 from rankreplay.studies.pipeline.serving import Server
 from rankreplay.studies.pipeline.survey import survey
-from rankreplay.studies.pipeline.teacher import Fitted, Rider, Teacher
+from rankreplay.studies.pipeline.teacher import Fitted, Teacher
 
 _FEW_CLICKS = 200  # With fewer than this, a log leaves the teaching to its history.
 
@@ -65,7 +65,7 @@ class Learning:
         self.plain = self.lessons[inputs.baseline.score]
         self.history_rule = HistoryRule((self._earlier or self.replayed).counts, self.curve)
 
-    def learn_key_effects(self, rider: Rider | None = None, spare_plain: bool = False) -> None:
+    def learn_key_effects(self, spare_plain: bool = False) -> None:
         """The second pass. With `spare_plain`, the baseline's own model values no policy, and so
         makes do with the sample's key effects, unless a candidate shares it."""
         progress("Learning each item's history")
@@ -74,12 +74,7 @@ class Learning:
             lesson for score, lesson in self.lessons.items() if score != own or not spare_plain
         ]
         fits = {id(one.fitted): one.fitted for one in needed or [self.plain] if one.fitted}
-        taught = teacher.with_all_effects(
-            list(fits.values()), rider if teacher.is_replayed else None
-        )
-        if rider and not teacher.is_replayed:
-            for answer in self.inputs.log.map(rider.work):
-                rider.collect(answer)
+        taught = teacher.with_all_effects(list(fits.values()))
         finished = dict(zip(fits, taught, strict=True))
         for score, lesson in self.lessons.items():
             if lesson.fitted:
@@ -143,7 +138,7 @@ class Learning:
     def _choose_curve(self, from_history: Fitted | None) -> CurveChoice:
         teacher = self.teacher
         choice = choose_curve(self.inputs, teacher, self._own, from_history)
-        if choice.plausible and "randomised" in choice.detail and self._logger_known:
+        if choice.from_randomised and self._logger_known:
             return confirmed_by_the_rest(choice, teacher.fit(teacher.design(self._own)))
         return choice
 

@@ -18,7 +18,7 @@ from rankreplay.clicks.pages import LoggedPages, Reward
 from rankreplay.estimators import Estimate, Totals, estimate
 from rankreplay.studies.findings import Findings
 from rankreplay.studies.inputs import Inputs
-from rankreplay.studies.offline import Offline, merged
+from rankreplay.studies.offline import Offline
 from rankreplay.studies.pipeline.budgets import spend_budgets
 from rankreplay.studies.pipeline.concerns import concerns_of
 from rankreplay.studies.pipeline.doubts import Doubt, Trial
@@ -36,7 +36,6 @@ from rankreplay.studies.pipeline.rankers import Ranker
 from rankreplay.studies.pipeline.segments import Breakdown, Cells, sum_name
 from rankreplay.studies.pipeline.serving import Server
 from rankreplay.studies.pipeline.tallies import BatchTally, Comparison, PolicyTotals
-from rankreplay.studies.pipeline.teacher import Rider
 from rankreplay.studies.verdict import flip_point
 
 
@@ -48,10 +47,9 @@ class LastPass:
     rule: HistoryRule
     comparisons: list[Comparison]
     reward: Reward | None
-    offline: Callable[[Batch], dict[Any, Any]]
     breakdowns: dict[str, bool]  # Each column, and whether it gets intervals.
 
-    def __call__(self, batch: Batch) -> tuple[list[Any], dict[Any, Any], list[Any]]:
+    def __call__(self, batch: Batch) -> tuple[list[Any], list[Any]]:
         pages = LoggedPages(batch, self.reward)
         tally = BatchTally(self.server, self.rule, pages)
         cells = [Cells(pages, tally.bucket, *column) for column in self.breakdowns.items()]
@@ -65,7 +63,7 @@ class LastPass:
                     name = sum_name(comparison.rankers[-1].name, outcome, index)
                     for column in cells:
                         column.add(name, side, side.expected(outcome, chance))
-        return totals, self.offline(batch), [(column.part, column.names) for column in cells]
+        return totals, [(column.part, column.names) for column in cells]
 
 
 class Replay:
@@ -76,12 +74,16 @@ class Replay:
         self.learning = learning = Learning(inputs, reward)
         self.server = Server.of(inputs, learning.curve)
         scores = {name: r.score for name, r in inputs.rankers.items() if r.score and not reward}
-        offline = Offline(scores, learning.curve)
-        surveys: dict[Any, Any] = {}
-        rider = Rider(offline.survey, lambda part: surveys.update(merged([surveys, part])))
-        learning.learn_key_effects(rider, spare_plain=len(inputs.scenario.candidates) == 1)
-        plans = offline.plans([surveys])
-        if reward is None:
+        with Offline(scores, learning.curve).running(inputs.log.map, inputs.baseline.name) as job:
+            self._replay()
+            progress("Computing offline metrics")
+            self._offline = job.result()
+        self.findings = self._findings()
+
+    def _replay(self) -> None:
+        inputs, learning = self.inputs, self.learning
+        learning.learn_key_effects(spare_plain=len(inputs.scenario.candidates) == 1)
+        if learning.reward is None:
             limited = spend_budgets(learning, self.server, list(inputs.rankers.values()))
             inputs.rankers = dict(zip(inputs.rankers, limited, strict=True))
 
@@ -94,9 +96,7 @@ class Replay:
         jobs: list[Callable[[], Any]] = [partial(learning.checks, self.server)]
         jobs += [partial(self._weigh, group) for group in groups]
         self.checks, *self._weighed = in_parallel(call, jobs)
-        tallies = self._tally(partial(offline.tally, plans))
-        self._offline = offline.results([tallies], baseline.name)
-        self.findings = self._findings()
+        self._tally()
 
     @property
     def comparisons(self) -> list[Comparison]:
@@ -139,28 +139,23 @@ class Replay:
         trial.forget_sample()
         return trial, doubts, why
 
-    def _tally(self, offline: Callable[[Batch], dict[Any, Any]]) -> dict[Any, Any]:
+    def _tally(self) -> None:
         comparisons = self.comparisons
         inputs, learning = self.inputs, self.learning
         columns = dict.fromkeys(inputs.scenario.segments, True)
         if inputs.has_advertisers:
             columns.setdefault("advertiser", False)
         self._breakdowns = {column: Breakdown(column) for column in columns}
-        work = LastPass(
-            self.server, learning.history_rule, comparisons, learning.reward, offline, columns
-        )
+        work = LastPass(self.server, learning.history_rule, comparisons, learning.reward, columns)
         totals: list[Any] = []
-        tallies: dict[Any, Any] = {}
-        for own, metrics, cells in inputs.log.map(work):
+        for own, cells in inputs.log.map(work):
             totals = [a + b for a, b in zip(totals, own, strict=True)] if totals else own
-            tallies = merged([tallies, metrics])
             for breakdown, part in zip(self._breakdowns.values(), cells, strict=True):
                 breakdown.add(*part)
             done = totals[0].total("seen")
             progress(f"Replaying requests: {done / inputs.log.requests:.0%}")
         self._observed: Totals = totals[0]
         self._totals: list[PolicyTotals] = totals[1:]
-        return tallies
 
     def _findings(self) -> dict[str, Findings]:
         found, totals = {}, iter(self._totals)

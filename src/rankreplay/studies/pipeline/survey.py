@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from rankreplay.base.batch import Batch, concat
-from rankreplay.base.hashing import uniform
+from rankreplay.base.hashing import sample_draw
 from rankreplay.base.keyed import KeyedPart
 from rankreplay.clicks.counts import Counts, count
 from rankreplay.clicks.pages import LoggedPages, Reward
@@ -48,5 +48,5 @@ def _survey_batch(
         LoggedPages(batch, reward), [name for name in signals if name in batch.numbers]
     )
     if share < 1:
-        batch = batch.take(np.flatnonzero(uniform(batch.request, seed + 1) < share))
+        batch = batch.take(np.flatnonzero(sample_draw(batch.request, seed) < share))
     return keys, cells, batch

@@ -1,10 +1,9 @@
 """One log's clicks, as the source of fitted click models."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
-from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,13 +20,6 @@ from rankreplay.clicks.uncertainty import Posterior
 from rankreplay.studies.pipeline.survey import Survey
 
 _MANY_ROWS = 150_000
-
-
-class Rider(NamedTuple):
-    """Other work that shares a pass over the log."""
-
-    work: Callable[[Batch], Any]
-    collect: Callable[[Any], Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,19 +84,17 @@ class Teacher:
         )
         return replace(fitted, model=model)
 
-    def with_all_effects(self, fits: list[Fitted], rider: Rider | None = None) -> list[Fitted]:
+    def with_all_effects(self, fits: list[Fitted]) -> list[Fitted]:
         """Key effects from the whole log. That takes a pass, unless the sample is all of it."""
         surveyed, index = self.survey, self.survey.counts.keys.index
         models = [fitted.model for fitted in fits] if surveyed.is_sampled else []
         expected = np.zeros((len(models), len(index)))
-        if models or rider:
-            work = partial(_expected_by_key, models, surveyed.sample.reward, rider and rider.work)
-            for keys, parts, answer in surveyed.log.map(work):
+        if models:
+            work = partial(_expected_by_key, models, surveyed.sample.reward)
+            for keys, parts in surveyed.log.map(work):
                 at = index.find(keys).astype(np.intp)
                 for total, part in zip(expected, parts, strict=True):
                     np.add.at(total, at, part)
-                if rider:
-                    rider.collect(answer)
         pairs = zip_longest(fits, expected)
         return list(in_parallel(lambda pair: self.with_effects(*pair), pairs))
 
@@ -153,10 +143,7 @@ def _fitted(
 
 
 def _expected_by_key(
-    models: list[ClickModel],
-    reward: Reward | None,
-    other: Callable[[Batch], Any] | None,
-    batch: Batch,
-) -> tuple[np.ndarray, list[np.ndarray], Any]:
+    models: list[ClickModel], reward: Reward | None, batch: Batch
+) -> tuple[np.ndarray, list[np.ndarray]]:
     pages = LoggedPages(batch, reward)
-    return batch.keys, [model.expected_by_key(pages) for model in models], other and other(batch)
+    return batch.keys, [model.expected_by_key(pages) for model in models]

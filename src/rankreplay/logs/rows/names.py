@@ -1,0 +1,40 @@
+"""Ids travel as hashes. A sample of requests keeps them as written, for reports to quote."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from rankreplay.base.hashing import sample_draw
+
+NAMED_ROWS = 500_000
+ROLES = ("request", "item")
+
+
+def sample_names(
+    ids: Mapping[str, pl.Series], hashes: Mapping[str, np.ndarray], share: float, seed: int
+) -> pl.DataFrame:
+    """Each role's id, and its hash, on the rows of this share of the requests."""
+    rows = np.flatnonzero(sample_draw(hashes["request"], seed) < share)
+    names = {role: ids[role].gather(rows) for role in ROLES}
+    # Text is copied, because a view of it would keep all of its slice in memory.
+    names |= {role: own + "" for role, own in names.items() if own.dtype == pl.String}
+    return pl.DataFrame(names | {f"{role} hash": hashes[role][rows] for role in ROLES})
+
+
+class Names:
+    def __init__(self, parts: list[pl.DataFrame]) -> None:
+        self._table = pl.concat(parts, how="vertical_relaxed") if parts else None
+
+    def has(self, requests: np.ndarray) -> np.ndarray:
+        """Which of these request hashes are in the sample."""
+        if self._table is None:
+            return np.zeros(requests.size, bool)
+        return pl.Series(requests).is_in(self._table["request hash"].implode()).to_numpy()
+
+    def of(self, request: np.uint64) -> tuple[str, dict[int, str]]:
+        """A sampled request's id, and the id of each of its items by hash."""
+        assert self._table is not None
+        rows = self._table.filter(pl.col("request hash") == int(request))
+        items = zip(rows["item hash"], map(str, rows["item"]), strict=True)
+        return str(rows["request"][0]), dict(items)
