@@ -59,7 +59,15 @@ def test_reading_down_a_page_by_hand_and_back_up():
 
     def read(effect):
         return kernels.read_down(
-            starts, at, position, np.array([0.3, 0.1, 0.4]), effect, CURVE, kept, trust
+            starts,
+            at,
+            position,
+            np.array([0.3, 0.1, 0.4]),
+            effect,
+            CURVE,
+            kept,
+            trust,
+            *np.zeros((2, 4)),
         )
 
     chance, untouched = read(np.ones(3))
@@ -67,6 +75,18 @@ def test_reading_down_a_page_by_hand_and_back_up():
     slope = kernels.read_up(starts, worth, np.array([0.4, 0.1, 0.15]), untouched, kept[1:])
     nudged = [worth @ (read(np.exp(1e-7 * one))[0] - chance) / 1e-7 for one in np.eye(3)]
     assert slope == pytest.approx(nudged, rel=1e-5)
+
+
+def test_a_sequential_reader_loses_to_an_item_above_what_the_dbn_model_says():
+    usual, satisfied, reach = 0.05, 0.7, 0.8 ** np.r_[0, 0:3]
+    users = reach, np.full(4, 1 - satisfied), np.zeros(4), 1 - reach, np.full(4, usual)
+    page = np.array([0, 3]), np.arange(3, dtype=np.int32), np.array([1, 2, 3], np.int16)
+    before, after = (
+        kernels.read_down(*page, np.array([usual, second, usual]), np.ones(3), *users)[0][2]
+        for second in (usual, 0.15)
+    )
+    exact = (1 - 0.15 * satisfied) / (1 - usual * satisfied)
+    assert after / before == pytest.approx(exact, abs=0.006)  # With no absence, it is 0.018 off.
 
 
 def test_history_is_shrunk_and_an_unseen_key_learns_from_its_item():

@@ -156,17 +156,24 @@ def read_down(
     curve: np.ndarray,
     after_click: np.ndarray,
     trust: np.ndarray,
+    gone: np.ndarray,
+    usual: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each placement's chance of a click, and the chance that nothing above it was clicked."""
+    """Each placement's chance of a click, and the chance that nothing above it was clicked.
+
+    The last five arguments are a `Behaviour` and an `Absence`.
+    """
     chance, untouched = np.empty(at.size), np.empty(at.size)
     for request in range(starts.size - 1):
-        none = 1.0
+        none = present = 1.0
         for i in range(u64(starts[request]), u64(starts[request + 1])):
             slot, row = u64(position[i]), u64(at[i])
-            fresh = min(effect[row] * curve[slot] * (base[row] + trust[slot]), 1.0)
+            appeal = effect[row] * (base[row] + trust[slot])
+            fresh = min(present * curve[slot] * appeal, 1.0)
             chance[i] = fresh * (1 - (1 - none) * (1 - after_click[slot]))
             untouched[i] = none
             none *= 1 - fresh
+            present *= 1 - gone[slot] * (min(appeal, 1.0) - usual[slot])
     return chance, untouched
 
 
@@ -178,7 +185,10 @@ def read_up(
     untouched: np.ndarray,
     kept: np.ndarray,
 ) -> np.ndarray:
-    """The derivative of `sum(worth * chance)` by each log `fresh`, back through `read_down`."""
+    """The derivative of `sum(worth * chance)` by each log `fresh`, back through `read_down`.
+
+    It leaves out the small part that runs through `gone`.
+    """
     slope = np.empty(worth.size)
     for request in range(starts.size - 1):
         below = 0.0  # What the rest of the page gains from still being untouched.

@@ -2,16 +2,39 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from rankreplay.clicks import kernels
 from rankreplay.clicks.design import Columns, Design
 from rankreplay.clicks.effects import KeyEffects
-from rankreplay.clicks.fit import Rows, Training, base_appeal
+from rankreplay.clicks.fit import Fit, Rows, Training, base_appeal
 from rankreplay.clicks.pages import LoggedPages
 from rankreplay.clicks.parameters import Behaviour
 from rankreplay.replay import Placements
+
+_SEQUENTIAL = 0.4  # Users who lose this much attention to a click are taken to read in sequence.
+
+
+class Absence(NamedTuple):
+    """A user who passes over a good item, more than a poor one, has likely left.
+
+    That holds where users read in sequence, as in the DBN model. Each array is indexed by position.
+    """
+
+    gone: np.ndarray  # The share of users who have stopped reading by then.
+    usual: np.ndarray  # The appeal of what the log showed there, which the curve allows for.
+
+    @classmethod
+    def of(cls, behaviour: Behaviour, fit: Fit) -> "Absence":
+        curve, after_click, trust = behaviour
+        position, views = fit.data.rows.position, fit.data.views
+        shown = np.bincount(position, views, curve.size)
+        usual = np.bincount(position, views * fit.base, curve.size) / np.maximum(shown, 1e-300)
+        lost = (1 - after_click[2:]) @ shown[2:] / max(shown[2:].sum(), 1e-300)
+        gone = min(lost / _SEQUENTIAL, 1) * np.maximum(1 - curve, 0)
+        return cls(gone * (shown > 0), np.minimum(usual + trust, 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +42,7 @@ class Appeal:
     """What a model makes of the rows that some page of a batch holds."""
 
     behaviour: Behaviour
+    absence: Absence
     rows: np.ndarray
     place: np.ndarray  # For each row of the batch, where it is in `rows`.
     key: np.ndarray  # Each row's place in the counts.
@@ -33,8 +57,9 @@ class Appeal:
     def read(self, placements: Placements) -> tuple[np.ndarray, np.ndarray]:
         """The chances of a click, and of no click above."""
         at = self.place.take(placements.row)
+        users = (*self.behaviour, *self.absence)
         return kernels.read_down(
-            placements.starts, at, placements.position, self.base, self.effect, *self.behaviour
+            placements.starts, at, placements.position, self.base, self.effect, *users
         )
 
 
@@ -49,6 +74,7 @@ class ClickModel:
     effects: KeyEffects | None = None
     # What one of the log's clicks counts for in the effects. 0 if they come from another log.
     own_weight: float = 0.0
+    absence: Absence | None = None
 
     def appeal(self, pages: LoggedPages, shown: Sequence[Placements]) -> Appeal:
         """Covers the logged pages and those in `shown`."""
@@ -61,6 +87,7 @@ class ClickModel:
         key, columns, base = self.base(pages, rows)
         appeal = Appeal(
             self.behaviour,
+            self.absence or Absence(*np.zeros((2, self.behaviour.curve.size))),
             rows,
             place,
             key,

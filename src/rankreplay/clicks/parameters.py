@@ -67,6 +67,7 @@ class Parameters:
         self.columns = np.stack(
             [curve_at + band, self._after_at + habit, self._trust_at + habit], 1
         )
+        self.after_click = np.arange(self._after_at, self._trust_at)
         self._shape = power_curve(USUAL_STEEPNESS, depth) if fixed_curve is None else fixed_curve
 
         self.centre = np.zeros(self.size)
@@ -76,7 +77,7 @@ class Parameters:
         self.free[curve_at:] &= fixed_curve is None
         # A click above cannot cause more clicks below, though keen users make it look that way.
         self.lowest, self.highest = np.full((2, self.size), [[-np.inf], [np.inf]])
-        self.highest[self._after_at : self._trust_at] = 0
+        self.highest[self.after_click] = 0
         self.lowest[self._trust_at :] = 0
 
     def behaviour(self, theta: np.ndarray) -> Behaviour:
@@ -85,7 +86,7 @@ class Parameters:
 
     def simpler_models(self) -> dict[str, np.ndarray]:
         """The parameters that each plausible simpler account of users holds at zero."""
-        after_click = np.arange(self._after_at, self._trust_at)
+        after_click = self.after_click
         trust = np.arange(self._trust_at, self.size)
         return {"cascade": trust, "trust": after_click, "position": np.r_[after_click, trust]}
 

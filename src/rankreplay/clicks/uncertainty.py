@@ -13,6 +13,10 @@ from rankreplay.clicks.model import Appeal
 from rankreplay.clicks.pages import LoggedPages
 from rankreplay.replay import Placements
 
+# One factor stands for what a click takes from the items below, though better items satisfy more
+# and keen users click more. However long the log, that loss is known only to about this share.
+_CROWDING_ERROR = 0.15
+
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
@@ -42,7 +46,9 @@ class Posterior:
         if self.clustered:
             variance *= self._clustering(direction, stake)
         rivals = [gradient @ shift for shift in self.rival_models().values()]
-        return float(variance + max(np.square(rivals), default=0))
+        habits = self.fit.parameters.after_click
+        crowding = _CROWDING_ERROR * gradient[habits] @ np.expm1(-self.fit.theta[habits])
+        return float(variance + max(np.square(rivals), default=0) + crowding**2)
 
     def rival_models(self) -> dict[str, np.ndarray]:
         """The simpler accounts of users that the log cannot reject, as shifts of the parameters."""

@@ -12,7 +12,7 @@ from rankreplay.base.workers import in_parallel
 from rankreplay.clicks.design import Design, RowFeatures
 from rankreplay.clicks.effects import KeyEffects
 from rankreplay.clicks.fit import Fit, Training, fit
-from rankreplay.clicks.model import ClickModel, click_weight, overall_curve, training_set
+from rankreplay.clicks.model import Absence, ClickModel, click_weight, overall_curve, training_set
 from rankreplay.clicks.pages import LoggedPages, Reward
 from rankreplay.clicks.parameters import Parameters
 from rankreplay.clicks.tempering import Tempering
@@ -138,7 +138,8 @@ def _fitted(
     start: np.ndarray | None,
 ) -> Fitted:
     found, covariance = fit(data, parameters, start)
-    model = ClickModel(design, parameters.behaviour(found.theta), found.theta)
+    behaviour = parameters.behaviour(found.theta)
+    model = ClickModel(design, behaviour, found.theta, absence=Absence.of(behaviour, found))
     return Fitted(model, found, covariance, pages)
 
 
