@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
-
 from places import ROOT
+
 from rankreplay import Scenario
 from rankreplay.simulator import CHANGES, Marketplace, Simulation
 

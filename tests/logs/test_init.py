@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from rankreplay.base.errors import InputError
 from rankreplay.cli import app
+from rankreplay.simulator import Marketplace, Simulation
 from rankreplay.studies.init import init
 from rankreplay.studies.run import run
 
@@ -97,3 +98,10 @@ def test_it_never_overwrites():
         with pytest.raises(InputError, match="never overwrites"):
             init("log.parquet", Path(output))
     assert Path("scenario.toml").read_text() == "mine"
+
+
+@pytest.mark.parametrize(("reserve", "exploration"), [(0.035, 0), (0.06, 0.1), (0.0, 0)])
+def test_the_reserve_is_read_off_the_slots_that_were_left_empty(reserve, exploration):
+    log = Simulation(Marketplace(5_000, reserve=reserve, exploration=exploration)).log
+    scenario, _ = drafted(log.with_columns(p_new=pl.col("p_prod").sqrt()))
+    assert scenario["auction"]["reserve"] == reserve

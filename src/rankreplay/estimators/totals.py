@@ -33,6 +33,11 @@ class Totals:
     maxima: dict[str, float] = field(default_factory=dict)
     setbacks: dict[str, float] = field(default_factory=dict)
 
+    @classmethod
+    def plain(cls, values: Mapping[str, float]) -> "Totals":
+        """Sums that need no interval, and so no buckets."""
+        return cls({name: np.array([value], float) for name, value in values.items()})
+
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(
             merged(self.sums, other.sums, np.add),

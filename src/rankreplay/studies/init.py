@@ -95,6 +95,9 @@ def _draft(path: str, given: dict[str, Any], written_path: str, folder: Path) ->
         wanted = {f"score {name}": Wanted(name, name, "any") for name in columns}
         with open_log(settings, wanted=wanted, key=["item"] * ("item" in roles)) as log:
             scores = _looked_at(log, columns)
+            usable = [score for score in scores if not score.missing][:MOST_POLICIES]
+            baseline, why = _baseline(usable)
+            reserve = _reserve(log, [s for s in usable if _name(s) == baseline])
             items = np.unique(np.concatenate(list(log.map(lambda batch: batch.keys)))).size
     except InputError as error:
         guessed = ", ".join(f"{role} = {name!r}" for role, name in table.get("columns", {}).items())
@@ -102,9 +105,7 @@ def _draft(path: str, given: dict[str, Any], written_path: str, folder: Path) ->
         hint = "\nGive init a setting with --set, as in --set 'columns.click = \"clicked\"'."
         raise InputError(f"{error}{taken}{hint * (' = ' in str(error) + taken)}") from error
 
-    usable = [score for score in scores if not score.missing][:MOST_POLICIES]
     findings = _findings(log, scores, usable)
-    baseline, why = _baseline(usable)
     table["path"] = written_path
     for name in {"clicks", "conversions"} & table.keys():
         table[name] = table[name] | {
@@ -133,7 +134,7 @@ def _draft(path: str, given: dict[str, Any], written_path: str, folder: Path) ->
             f"{role} = {_toml(text)}" + "  # A guess, from its name." * (role in guesses)
             for role, text in (roles | table["columns"]).items()
         ),
-        *_auction(log, usable),
+        *_auction(log, usable, reserve),
         *_policies(log, scores, usable, items),
     ]
     return Draft("\n".join(lines) + "\n", findings)
@@ -181,6 +182,25 @@ def _baseline(scores: list[Score]) -> tuple[str, str]:
     return LOGGED, "What the log shows. Or name a policy."
 
 
+def _reserve(log: Log, baseline: list[Score]) -> float | None:
+    """The roundest number that parts the ads that were shown from those passed over for no ad."""
+    if not baseline or "bid" not in log.roles:
+        return None
+    passed, shown = np.transpose(list(log.map(partial(_margin, baseline[0].column, log.deepest))))
+    if not 0 < passed.max() < shown.min():
+        return None
+    rounded = (float(f"{(passed.max() + shown.min()) / 2:.{digits}g}") for digits in range(1, 18))
+    return next((one for one in rounded if passed.max() < one <= shown.min()), None)
+
+
+def _margin(column: str, slots: int, batch: Batch) -> tuple[float, float]:
+    rank = batch.numbers[f"score {column}"] * batch.numbers["bid"]
+    shown = batch.position > 0
+    has_room = batch.per_row(np.maximum.reduceat(batch.position, batch.starts[:-1]) < slots)
+    shown_by_rank = shown & (batch.numbers.get("randomised", 0) == 0)
+    return rank[has_room & ~shown].max(initial=0), rank[shown_by_rank].min(initial=np.inf)
+
+
 def _findings(log: Log, scores: list[Score], usable: list[Score]) -> list[str]:
     findings = [
         f"Requests: {log.requests:,}. Rows: {log.rows:,}. Clicks: {log.clicks:,.0f}. "
@@ -218,13 +238,15 @@ def _findings(log: Log, scores: list[Score], usable: list[Score]) -> list[str]:
     return findings + log.notes
 
 
-def _auction(log: Log, scores: list[Score]) -> list[str]:
+def _auction(log: Log, scores: list[Score], reserve: float | None) -> list[str]:
     if "bid" not in log.roles:
         return []
     lines = [
         "[auction]  # A guess, because the log has bids. Leave it out for organic ranking.",
         'pricing = "gsp"  # Or "vcg" or "first".',
-        "reserve = 0.0  # On bid * score. Set it to the one in production.",
+        f"reserve = {reserve}  # A guess: below this bid * score, slots were left empty."
+        if reserve
+        else "reserve = 0.0  # On bid * score. Set it to the one in production.",
     ]
     if any(score.negative for score in scores):
         return [

@@ -1,53 +1,20 @@
 """From a scenario to open logs, holding every number that its policies need."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any
 
-import numpy as np
-
-from rankreplay.base.batch import Batch
 from rankreplay.base.errors import InputError
-from rankreplay.base.hashing import uniform
-from rankreplay.logs import Log, Wanted, columns_of, epoch_seconds, open_log
+from rankreplay.logs import Log, Wanted, columns_of, open_log
 from rankreplay.scenario.log import LogSettings
 from rankreplay.scenario.schema import LOGGED, MOST_SLOTS, Scenario
+from rankreplay.studies.parts import Requests, share_of, split_in_time
 from rankreplay.studies.pipeline.rankers import Ranker
 from rankreplay.studies.pipeline.scores import Scores
 from rankreplay.studies.simulated import simulate
-
-Answer = TypeVar("Answer")
-
-
-class Requests(Protocol):
-    """A log, or a part of one."""
-
-    roles: frozenset[str]
-    rows: int
-    requests: int
-    shown: int
-    clicks: float
-    deepest: int
-
-    def map(self, work: Callable[[Batch], Answer]) -> Iterator[Answer]: ...
-
-
-class Part:
-    """The requests of a log that `keep` marks."""
-
-    def __init__(self, log: Requests, keep: Callable[[Batch], np.ndarray]) -> None:
-        self._log, self._keep, self.roles = log, keep, log.roles
-        sizes = np.array([(0, 0, 0, 0, 0), *self.map(_sizes)])
-        self.rows, self.requests, self.shown = (int(total) for total in sizes[:, :3].sum(axis=0))
-        self.clicks, self.deepest = float(sizes[:, 3].sum()), int(sizes[:, 4].max())
-
-    def map(self, work: Callable[[Batch], Answer]) -> Iterator[Answer]:
-        for answers in self._log.map(partial(_on_kept, self._keep, work)):
-            yield from answers
 
 
 @dataclass(eq=False)
@@ -176,7 +143,7 @@ def open_inputs(
             inputs.opened.append(earlier)
             inputs.notes += [f"History: {note}" for note in earlier.notes]
         elif scenario.log.evaluate_from is not None:
-            inputs.history, inputs.log = _split_in_time(main, scenario.log)
+            inputs.history, inputs.log = split_in_time(main, scenario.log)
         _settle_rankers(inputs)
         scores.settle(inputs)
         if scenario.holdout:
@@ -185,21 +152,6 @@ def open_inputs(
         inputs.drawn = {n: inputs.rankers.pop(n) for n in scored if scenario.policies[n].draws}
         inputs.chances = chances
         yield inputs
-
-
-def share_of(log: Requests, seed: int, low: float, high: float) -> Part:
-    """The users, or else the requests, whose repeatable draw from 0 to 1 lies in this range."""
-    part = Part(log, partial(_drawn_between, seed, low, high))
-    if not part.requests:
-        raise InputError(
-            "The log has too few users or requests to hold some out. Use a longer one."
-        )
-    return part
-
-
-def _drawn_between(seed: int, low: float, high: float, batch: Batch) -> np.ndarray:
-    draw = uniform(batch.unit, seed ^ 0x401D)
-    return (low <= draw) & (draw < high)
 
 
 def _ranker(scenario: Scenario, name: str, numbers: Numbers, scores: Scores) -> Ranker:
@@ -288,34 +240,3 @@ def _open_history(
         shared = {role: name for role, name in scenario.log.columns.items() if name in present}
         settings = settings.model_copy(update={"columns": shared})
     return open_log(settings, frame, wanted=wanted, key=main.key, executor=executor)
-
-
-def _split_in_time(log: Log, settings: LogSettings) -> tuple[Part, Part]:
-    start: Any = settings.evaluate_from
-    if "time" not in log.roles:
-        raise InputError(
-            "[log] evaluate_from needs the time of each request. Name its column, as in "
-            'columns = { time = "timestamp" }.'
-        )
-    earlier, later = (
-        Part(log, partial(_since, epoch_seconds(start, settings), side)) for side in (False, True)
-    )
-    if not earlier.requests or not later.requests:
-        side = "before" if later.requests else "at or after"
-        raise InputError(f"[log] evaluate_from is {start}, and no request lies {side} it.")
-    return earlier, later
-
-
-def _since(start: float, wanted: bool, batch: Batch) -> np.ndarray:
-    return (np.minimum.reduceat(batch.numbers["time"], batch.starts[:-1]) >= start) == wanted
-
-
-def _on_kept(
-    keep: Callable[[Batch], np.ndarray], work: Callable[[Batch], Answer], batch: Batch
-) -> list[Answer]:
-    kept = np.flatnonzero(keep(batch))
-    return [work(batch if kept.size == batch.requests else batch.take(kept))] if kept.size else []
-
-
-def _sizes(batch: Batch) -> tuple[float, ...]:
-    return batch.rows, batch.requests, batch.shown.size, batch.click.sum(), batch.position.max()

@@ -79,7 +79,7 @@ def _expand(path: str) -> list[tuple[str, int]]:
         return [(name, len(str(Path(path))) if matches == [path] else root) for name in names]
     if matches:
         raise InputError(f"{path} holds no table: no Parquet, Arrow, CSV or JSON Lines file.")
-    beside = [other.name for other in Path(path).parent.glob("*")]
+    beside = [other.name for other in Path(path).parent.glob("*") if _TABLE.search(other.name)]
     hint = did_you_mean(Path(path).name, beside) if beside else "Check the path."
     raise InputError(f"No file matches {path}. {hint}")
 

@@ -11,7 +11,8 @@ from rankreplay.base.batch import Batch
 from rankreplay.base.errors import InputError
 from rankreplay.scenario.schema import LOGGED
 from rankreplay.studies.backtest.cases import Case, case, observe, predict_pages, without_lift
-from rankreplay.studies.inputs import Inputs, Part, Requests
+from rankreplay.studies.inputs import Inputs
+from rankreplay.studies.parts import Part, Requests
 from rankreplay.studies.run import run_on
 
 MOST_ARMS = 10

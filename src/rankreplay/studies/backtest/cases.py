@@ -12,7 +12,8 @@ from rankreplay.base.batch import Batch
 from rankreplay.clicks.pages import LoggedPages
 from rankreplay.estimators import Estimate, Totals, buckets_of, estimate, merge, sum_by_bucket
 from rankreplay.scenario.schema import LOGGED
-from rankreplay.studies.inputs import Inputs, Requests
+from rankreplay.studies.inputs import Inputs
+from rankreplay.studies.parts import Requests
 from rankreplay.studies.pipeline.estimates import Z
 from rankreplay.studies.pipeline.replay import Replay
 from rankreplay.studies.pipeline.scores import Changed

@@ -13,7 +13,8 @@ from rankreplay.clicks.pages import LoggedPages
 from rankreplay.clicks.tempering import list_hashes
 from rankreplay.logs import hash_ids
 from rankreplay.studies.backtest.cases import Case, case, observe, predict_pages, without_lift
-from rankreplay.studies.inputs import Inputs, Part
+from rankreplay.studies.inputs import Inputs
+from rankreplay.studies.parts import Part
 
 MOST_LISTS = 100
 

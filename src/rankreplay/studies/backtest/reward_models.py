@@ -14,7 +14,8 @@ from rankreplay.base.progress import progress
 from rankreplay.clicks.pages import LoggedPages
 from rankreplay.rewards import Cases, Features, RewardModel
 from rankreplay.studies.backtest.cases import logged_outcome
-from rankreplay.studies.inputs import Inputs, Part
+from rankreplay.studies.inputs import Inputs
+from rankreplay.studies.parts import Part
 
 MOST_ROWS = 200_000  # Of each arm. Past that, its requests are sampled.
 

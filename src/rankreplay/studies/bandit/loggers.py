@@ -15,7 +15,7 @@ from rankreplay.scenario.bandit import PropensitySettings
 from rankreplay.studies.bandit.policies import Drawn, Given, Play, Policy, Tabled
 from rankreplay.studies.bandit.setting import Scene
 from rankreplay.studies.bandit.survey import Survey
-from rankreplay.studies.inputs import Requests
+from rankreplay.studies.parts import Requests
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from rankreplay.base.keyed import KeyedPart, KeyedSums
 from rankreplay.logs.cells.ids import as_text
 from rankreplay.studies.bandit.setting import Scene, Setting
 from rankreplay.studies.bandit.tables import ChanceTable
-from rankreplay.studies.inputs import Requests
+from rankreplay.studies.parts import Requests
 
 SAMPLE_SHOWN, SAMPLE_ROWS = 200_000, 1_000_000
 

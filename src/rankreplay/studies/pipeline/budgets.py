@@ -13,7 +13,7 @@ from rankreplay.base.progress import progress
 from rankreplay.clicks.model import ClickModel
 from rankreplay.clicks.pages import LoggedPages
 from rankreplay.replay.budgets import Ledger, Spending
-from rankreplay.studies.inputs import Requests
+from rankreplay.studies.parts import Requests
 from rankreplay.studies.pipeline.learning import Learning
 from rankreplay.studies.pipeline.rankers import Ranker
 from rankreplay.studies.pipeline.serving import Server

@@ -17,7 +17,8 @@ from rankreplay.scenario.schema import Scenario
 from rankreplay.studies.pipeline.recalibration import recalibrate
 
 if TYPE_CHECKING:
-    from rankreplay.studies.inputs import Inputs, Requests
+    from rankreplay.studies.inputs import Inputs
+    from rankreplay.studies.parts import Requests
 
 Answer = TypeVar("Answer")
 Change = Callable[[Batch], dict[str, np.ndarray]]  # A batch's new numbers.

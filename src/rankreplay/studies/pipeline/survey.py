@@ -11,7 +11,7 @@ from rankreplay.base.hashing import sample_draw
 from rankreplay.base.keyed import KeyedPart
 from rankreplay.clicks.counts import Counts, count
 from rankreplay.clicks.pages import LoggedPages, Reward
-from rankreplay.studies.inputs import Requests
+from rankreplay.studies.parts import Requests
 
 SAMPLE_SHOWN = 450_000  # The sample holds about this many shown rows,
 SAMPLE_CLICKS = 15_000  # or more where that many would have fewer clicks than this,

@@ -153,36 +153,22 @@ class BatchTally:
                 name: Totals({"history": self._sum(side, side.expected(name, chance))})
                 for name in side.outcomes
             }
-            self._model_free[side.ranker.name] = PolicyTotals(_plain(page), outcomes)
+            self._model_free[side.ranker.name] = PolicyTotals(Totals.plain(page), outcomes)
         return self._model_free[side.ranker.name]
 
     def _with_model(self, side: Served, chances: Chances, logged: np.ndarray) -> PolicyTotals:
-        placements, doubtful = side.placements, chances.doubtful
-        bucket = self.bucket[np.searchsorted(placements.starts, doubtful, "right") - 1]
-        outcomes = {}
+        outcomes, page = {}, {}
         for name, outcome in side.outcomes.items():
             totals = totals_of(self._evidence(side, outcome, logged))
             totals.sums["direct"] = self._sum(side, side.expected(name, chances.model))
             if outcome.per_impression:  # No click decides it, so every estimator has it exactly.
                 totals.sums["iw"] = totals.sums["direct"]
-            worth = side.worth(name)
-            at_stake = (1.0 if worth is None else worth[doubtful]) * (not outcome.per_impression)
-            totals.sums["lost_likely"] = np.bincount(
-                bucket, at_stake * chances.lost_likely, BUCKETS
-            )
-            totals.sums["lost_at_worst"] = np.bincount(
-                bucket, at_stake * chances.lost_at_worst, BUCKETS
-            )
             outcomes[name] = totals
-        weight = 1.0 if side.weight is None else side.weight[doubtful]
-        page = {
-            "unsupported": (weight * side.curve[placements.position[doubtful]])
-            @ chances.unsupported
-        }
         if _mainline(side):
             clicks = chances.forecast * (1.0 if side.weight is None else side.weight)
-            page["mainline_clicks"] = clicks[placements.position <= _mainline(side)].sum()
-        return PolicyTotals(_plain(page), outcomes)
+            page["mainline_clicks"] = clicks[side.placements.position <= _mainline(side)].sum()
+        doubted = at_stake(side, chances, chances.doubtful, self.bucket)
+        return PolicyTotals(Totals.plain(page), outcomes) + doubted
 
     def _evidence(self, side: Served, outcome: Outcome, logged: np.ndarray) -> Evidence:
         pages, value = self.pages, 1.0
@@ -212,10 +198,21 @@ class BatchTally:
         return sum_by_bucket(counted, None, self.bucket)
 
 
+def at_stake(side: Served, chances: Chances, at: np.ndarray, bucket: np.ndarray) -> PolicyTotals:
+    """What a side stands to lose. `at` is where the doubtful placements are among its own."""
+    placements, outcomes = side.placements, {}
+    bucket = bucket[np.searchsorted(placements.starts, at, "right") - 1]
+    lost = {"lost_likely": chances.lost_likely, "lost_at_worst": chances.lost_at_worst}
+    for name, outcome in side.outcomes.items():
+        worth = side.worth(name)
+        stake = (1.0 if worth is None else worth[at]) * (not outcome.per_impression)
+        outcomes[name] = Totals(
+            {kind: np.bincount(bucket, stake * share, BUCKETS) for kind, share in lost.items()}
+        )
+    weight = 1.0 if side.weight is None else side.weight[at]
+    unsupported = (weight * side.curve[placements.position[at]]) @ chances.unsupported
+    return PolicyTotals(Totals.plain({"unsupported": unsupported}), outcomes)
+
+
 def _mainline(side: Served) -> int:
     return side.ranker.auction.mainline_slots if side.ranker.auction else 0
-
-
-def _plain(values: dict[str, float]) -> Totals:
-    """Sums that need no interval, and so no buckets."""
-    return Totals({name: np.array([value], float) for name, value in values.items()})

@@ -15,7 +15,13 @@ from rankreplay.clicks.pages import LoggedPages, Reward
 from rankreplay.estimators import BUCKETS, Totals, sum_by_bucket
 from rankreplay.replay import Placements
 from rankreplay.studies.pipeline.serving import Server
-from rankreplay.studies.pipeline.tallies import BatchTally, Comparison, PolicyTotals, Served
+from rankreplay.studies.pipeline.tallies import (
+    BatchTally,
+    Comparison,
+    PolicyTotals,
+    Served,
+    at_stake,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +121,7 @@ class _Shared:
             own = {"requests": self._requests, "direct": direct, "residual": residual}
             outcomes[name] = Totals(own, setbacks={"requests": self._heaviest})
         page = {"impressions": sums[4].sum(), "attention": sums[5].sum()}
-        return _Read(side, chance, watched, PolicyTotals(_plain(page), outcomes))
+        return _Read(side, chance, watched, PolicyTotals(Totals.plain(page), outcomes))
 
     def bound(self, read: _Read, forecaster: Forecaster) -> PolicyTotals:
         """Add what the side stands to lose where this point's forecaster doubts it."""
@@ -131,23 +137,11 @@ class _Shared:
     def _lost(
         self, read: _Read, forecaster: Forecaster, some: Placements, share: np.ndarray
     ) -> PolicyTotals:
-        side, watched, whole = read.side, read.watched, read.side.placements
+        side, watched = read.side, read.watched
         chances = forecaster.bounded(
             self._pages, self._appeal, some, read.chance[watched], share, side.ranker.score is None
         )
-        doubtful = watched[chances.doubtful]
-        bucket = self._bucket[np.searchsorted(whole.starts, doubtful, "right") - 1]
-        outcomes = {}
-        for name, outcome in side.outcomes.items():
-            worth = side.worth(name)
-            stake = (1.0 if worth is None else worth[doubtful]) * (not outcome.per_impression)
-            lost = {"lost_likely": chances.lost_likely, "lost_at_worst": chances.lost_at_worst}
-            outcomes[name] = Totals(
-                {k: np.bincount(bucket, stake * v, BUCKETS) for k, v in lost.items()}
-            )
-        weight = 1.0 if side.weight is None else side.weight[doubtful]
-        unsupported = (weight * side.curve[whole.position[doubtful]]) @ chances.unsupported
-        return read.totals + PolicyTotals(_plain({"unsupported": unsupported}), outcomes)
+        return read.totals + at_stake(side, chances, watched[chances.doubtful], self._bucket)
 
 
 @kernel
@@ -184,7 +178,3 @@ def _add_up(
         for column, total in enumerate((clicks, missed, valued, missed_value, shown, attention)):
             sums[own, column] += total
     return sums.T.copy(), watched[:count]
-
-
-def _plain(values: dict[str, float]) -> Totals:
-    return Totals({name: np.array([value], float) for name, value in values.items()})

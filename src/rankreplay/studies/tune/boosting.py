@@ -18,7 +18,7 @@ from rankreplay.scenario.boosters import BoosterScores
 from rankreplay.scenario.calibrators import undo_downsampling
 from rankreplay.scenario.log import ID_ROLES
 from rankreplay.scenario.schema import Scenario
-from rankreplay.studies.inputs import Requests
+from rankreplay.studies.parts import Requests
 
 _STOPPING_SHARE = 0.15
 _ROWS_PER_THREAD = 500_000

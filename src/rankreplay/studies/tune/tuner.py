@@ -11,8 +11,9 @@ from rankreplay.base.errors import InputError, did_you_mean
 from rankreplay.base.workers import in_parallel
 from rankreplay.scenario.schema import LOGGED, Policy, Scenario
 from rankreplay.scenario.search import AUCTION_KEYS, OPERATING_KEYS, Range, TuneSettings
-from rankreplay.studies.inputs import Answer, Inputs, Requests, share_of
+from rankreplay.studies.inputs import Inputs
 from rankreplay.studies.offline import Offline
+from rankreplay.studies.parts import Answer, Requests, share_of
 from rankreplay.studies.pipeline.rankers import Ranker
 from rankreplay.studies.sweep.grid import Variant, at_point, check_space, with_variants
 from rankreplay.studies.sweep.matching import at_equal_load, at_equal_revenue, unmatchable
