@@ -21,5 +21,6 @@ def report(
     result = load(file)
     if require and result["kind"] != "run":
         raise InputError(f"--require needs the result of a run, and {file} is of {result['kind']}.")
-    options.emit(lambda: result, False, html, markdown, [file])
+    read = [mark["file"] for mark in result.get("provenance", {}).get("inputs", [])]
+    options.emit(lambda: result, False, html, markdown, [file, *read])
     options.enforce(require, result)

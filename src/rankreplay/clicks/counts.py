@@ -20,6 +20,8 @@ def count(pages: LoggedPages, signals: Sequence[str]) -> tuple[KeyedPart, KeyedP
     """One batch's share of `Counts`. Signals are summed over all of a key's rows, shown or not."""
     batch = pages.batch
     columns = {"rows": np.ones(batch.rows)} | {name: batch.numbers[name] for name in signals}
+    if pages.row_weight is not None:
+        columns["weighted rows"] = pages.row_weight
     sums = {name: sum_by_group(batch.key, own, batch.keys.size) for name, own in columns.items()}
     parts = {f"part {index}": part for index, part in enumerate(batch.key_parts)}
 
@@ -57,6 +59,11 @@ class Counts:
         while f"part {len(parts)}" in self.keys:
             parts.append(self.keys[f"part {len(parts)}"])
         return parts
+
+    @property
+    def offered(self) -> np.ndarray:
+        """How often each key was a candidate, once sampling is undone."""
+        return self.keys["weighted rows" if "weighted rows" in self.keys else "rows"]
 
     @property
     def deepest(self) -> int:

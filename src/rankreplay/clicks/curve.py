@@ -37,11 +37,11 @@ def raw_curve(counts: Counts, deepest: int) -> np.ndarray | None:
     return extended(np.maximum(ctr / ctr[0], 1e-12), deepest)  # Weights divide by the curve.
 
 
-def movement_identifies(counts: Counts) -> bool:
+def movement_identifies(counts: Counts, click_weight: float) -> bool:
     """Whether keys changed position often enough, with enough clicks, to show the curve.
 
     Comparing each key with itself pins the steepness to a standard error of one over the root of
-    the click-weighted spread of log position within keys.
+    the click-weighted spread of log position within keys. `click_weight` undoes sampling weights.
     """
     cells = counts.cells
     views = counts.by_position("views")
@@ -50,4 +50,4 @@ def movement_identifies(counts: Counts) -> bool:
     depth = np.log(cells["position"].astype(float))
     total, moment = counts.by_key(expected), counts.by_key(expected * depth)
     spread = (expected * depth**2).sum() - (moment**2 / np.maximum(total, 1e-300)).sum()
-    return bool(spread * _LOOSEST_STEEPNESS**2 >= 1)
+    return bool(click_weight * spread * _LOOSEST_STEEPNESS**2 >= 1)

@@ -208,7 +208,7 @@ def favour(counts: Counts) -> np.ndarray:
     shown = views > 0
     if not shown.any():
         return views
-    given = np.log(attention[shown] / np.maximum(counts.keys["rows"], views)[shown])
+    given = np.log(attention[shown] / np.maximum(counts.offered, views)[shown])
     term = np.full(views.size, np.quantile(given, 0.1))
     term[shown] = given
     return term - given.mean()

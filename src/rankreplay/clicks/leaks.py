@@ -12,6 +12,7 @@ from rankreplay.clicks.pages import LoggedPages
 _SURELY = 4.5  # Standard errors.
 _KEY_SIZES = (0.3, 1.0, 3.0, 10.0)  # Keys are grouped at these numbers of expected clicks.
 _FAINT = 0.01  # A smaller effect may come from a straight line standing in for a curved one.
+_UNCANNY = 1.2  # No honest signal makes each click so much likelier than its history does, in logs.
 _GLANCE_ROWS, _MOST_ROWS = 250_000, 1_500_000
 
 
@@ -82,18 +83,22 @@ def leak_sign(
     with_score: Fit, without: Fit, time: np.ndarray | None, hindsight: Hindsight | None
 ) -> str | None:
     """Why the score that only the first fit sees looks leaked, or None. `time` is by row."""
-    has_baseline_score = without.data.rows.columns.first_score is not None
     tidiness = _tidiness(with_score)
     if ((tidiness > _SURELY) & (tidiness > _tidiness(without) + _SURELY / 2)).any():
         return "it fits each item's logged clicks more closely than chance allows"
-    gain, error = _gain_per_click(with_score, without)
-    if gain - _SURELY * error > (0.3 if has_baseline_score else 1.2):
+    has_baseline_score = without.data.rows.columns.first_score is not None
+    if gives_clicks_away(with_score, without, 0.3 if has_baseline_score else _UNCANNY):
         return "it tells clicked rows from unclicked ones far better than any forecast could"
     if hindsight and hindsight.follows_clicks:
         return "it rises on clicked rows with no matching fall on those that were passed over"
     if time is not None and _fades(with_score, without, time):
         return "it predicts the log's earlier clicks far better than its latest ones"
     return None
+
+
+def gives_clicks_away(informed: Fit, without: Fit, most_gain: float = _UNCANNY) -> bool:
+    gain, error = _gain_per_click(informed, without)
+    return gain - _SURELY * error > most_gain
 
 
 def _fades(with_score: Fit, without: Fit, time: np.ndarray) -> bool:

@@ -106,6 +106,13 @@ class LoggedPages:
         return None if self.row_weight is None else self.request_mean(self.row_weight)
 
     @cached
+    def weights_split_requests(self) -> bool:
+        batch, weight = self.batch, self.batch.numbers.get("weight")
+        if weight is None:
+            return False
+        return not np.allclose(weight, batch.per_row(weight[batch.starts[:-1]]), atol=0)
+
+    @cached
     def request_of_row(self) -> np.ndarray:
         return self.batch.per_row(np.arange(self.batch.requests, dtype=np.int32))
 

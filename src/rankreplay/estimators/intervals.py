@@ -109,7 +109,7 @@ def estimate(
     if baseline is not None:
         old = jackknife(formula, baseline, used)
         # Policies that agree on every rewarded row may still differ on the others.
-        same_weights = np.array_equal(totals.sums.get("weight", 0), baseline.sums.get("weight", 0))
+        same_weights = _alike(totals.sums.get("weight", 0), baseline.sums.get("weight", 0))
         found |= _lift(new, old, same_weights, level)
     return Estimate(**found)
 
@@ -137,8 +137,9 @@ def _lift(
     new: Jackknife, old: Jackknife, same_weights: bool, level: float
 ) -> dict[str, float | None]:
     """Fieller's interval: the lifts at which the paired difference could be zero."""
-    same = new.value == old.value and np.array_equal(new.influence, old.influence, equal_nan=True)
-    if same and same_weights:
+    if same_weights and _alike(
+        new.value + np.r_[0, new.influence], old.value + np.r_[0, old.influence]
+    ):
         return dict.fromkeys(("lift", "lift_low", "lift_high", "lift_se"), 0.0)
     if not 0 < abs(old.value) < math.inf:
         return {}
@@ -155,6 +156,11 @@ def _lift(
         return None if reach is None else lift + side * reach
 
     return {"lift": lift, "lift_low": end(-1), "lift_high": end(1), "lift_se": gap(lift).se / size}
+
+
+def _alike(first: np.ndarray | float, second: np.ndarray | float) -> bool:
+    """Equal but for rounding, as when a propensity is divided by itself in another spelling."""
+    return np.allclose(first, second, rtol=1e-12, atol=0, equal_nan=True)
 
 
 def _first_zero(margin: Callable[[float], float]) -> float | None:

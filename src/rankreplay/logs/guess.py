@@ -12,7 +12,8 @@ from rankreplay.scenario.log import LogSettings
 
 # Usual names for each role, the likeliest first, in lower case and with no separators or "id".
 _NAMES = {
-    "request": "request req srch search auction pageview slate serp event impression page qid",
+    "request": "request req srch search auction pageview slate serp event impression page qid "
+    "pv list session",
     "item": "item ad creative product prop listing doc document article sku offer action "
     "candidate hotel content video banner url",
     "position": "position pos rank slot adposition displayposition ranking",
@@ -46,6 +47,7 @@ def guess_roles(settings: LogSettings, files: list[File]) -> dict[str, str]:
         found = [free[spelling] for spelling in spellings if spelling in free]
         if role in _NUMERIC:
             found = [name for name in found if file.type_of(name).is_numeric()]
+        found = [name for name in found if name not in guesses.values()]
         if found:
             guesses[role] = found[0]
     roles = known | guesses

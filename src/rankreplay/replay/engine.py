@@ -106,13 +106,23 @@ def _mark_gaps(held: np.ndarray, position: np.ndarray) -> None:
 
 
 @inline
-def _vcg(to_beat: np.ndarray, position: np.ndarray, curve: np.ndarray, top: int, end: int) -> None:
-    """Replace each rank score to beat with the value that this winner takes from those below."""
+def _vcg(
+    to_beat: np.ndarray,
+    floor: np.ndarray,
+    position: np.ndarray,
+    curve: np.ndarray,
+    top: int,
+    end: int,
+) -> None:
+    """Replace each rank score to beat with the value that this winner takes from those below.
+
+    `floor` holds each winner's own reserve, from the top of the page.
+    """
     displaced, below = 0.0, 0.0
     for placed in range(end - 1, top - 1, -1):
         attention = curve[position[placed] - 1]
         displaced += (attention - below) * to_beat[placed]
-        to_beat[placed] = displaced / attention
+        to_beat[placed] = max(displaced / attention, floor[placed - top])
         below = attention
 
 
@@ -153,7 +163,7 @@ def run_requests(
     order = best.view(np.int64)
     kept, close = np.empty(_LANES, np.int64), np.empty(_LANES, np.int64)
     exact = np.empty(keep + 1, np.int64)
-    held = np.zeros(slots + 2, np.bool_)
+    held, floor = np.zeros(slots + 2, np.bool_), np.empty(slots)
     out = 0
     for block in range(0, requests, _LANES):
         lanes = min(_LANES, requests - block)
@@ -189,11 +199,12 @@ def run_requests(
                 if slot > slots:
                     break
                 follower = first - base + (order[u64(min(k + 1, count - 1)), lane] & _ROW_MASK)
+                floor[u64(k)] = to_beat
                 price[u64(out)] = max(to_beat, rank[u64(follower)] * (k + 1 < count))
                 row[u64(out)], position[u64(out)] = at, slot
                 out += 1
             if pricing == VCG:
-                _vcg(price, position, curve, top, out)
+                _vcg(price, floor, position, curve, top, out)
             ends[request + u64(1)] = out
 
         if pricing != ORGANIC:

@@ -214,7 +214,8 @@ def _column(name: str, columns: Columns, where: str) -> str:
 
 
 def _on_pandas(predict: Callable[[Any], Any], frame: pl.DataFrame) -> Any:
-    return predict(frame.cast({pl.Int128: pl.UInt64}).to_pandas())
+    scores = predict(frame.cast({pl.Int128: pl.UInt64}).to_pandas())
+    return scores.sort_index() if hasattr(scores, "sort_index") else scores  # Back in row order.
 
 
 def _on_array(predict: Callable[[Any], Any], frame: pl.DataFrame) -> Any:

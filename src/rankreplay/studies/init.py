@@ -209,7 +209,7 @@ def _findings(log: Log, scores: list[Score], usable: list[Score]) -> list[str]:
     if "request" not in log.roles:
         findings.append(
             "No request column: each row is a decision of its own. A score can keep or drop a row, "
-            "but cannot reorder a page."
+            "but cannot reorder a page. If there is one, name it as request under [log.columns]."
         )
     elif log.shown == log.rows:
         findings.append(

@@ -103,6 +103,7 @@ def open_inputs(
         )
         for name, source in scenario.rewards.items()
     }
+    _refuse_outcomes_as_features(scenario)
     labels = [*labels, *scenario.off_policy.features]
     labels += scenario.propensities.columns if scenario.propensities else []
     capped = [column for ranker in rankers.values() for column in ranker.rules.max_per]
@@ -152,6 +153,16 @@ def open_inputs(
         inputs.drawn = {n: inputs.rankers.pop(n) for n in scored if scenario.policies[n].draws}
         inputs.chances = chances
         yield inputs
+
+
+def _refuse_outcomes_as_features(scenario: Scenario) -> None:
+    roles = ("click", "position", "price")
+    outcomes = {*roles, *(scenario.log.columns.get(role) for role in roles)}
+    if found := outcomes & set(scenario.clicks.features):
+        raise InputError(
+            f"[clicks] features names {found.pop()!r}, which the logged ranking decided. Give only "
+            "what was known before it."
+        )
 
 
 def _ranker(scenario: Scenario, name: str, numbers: Numbers, scores: Scores) -> Ranker:

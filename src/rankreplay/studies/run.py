@@ -168,7 +168,9 @@ def _entry(name: str, findings: Findings, inputs: Inputs) -> dict[str, Any]:
         return entry
     decision, forecasts = scenario.decision, findings.forecasts
     main = forecasts.get(decision.metric, Estimate())
-    entry["disagreement"] = offline_disagreement(entry["offline"], main, decision.metric)
+    judged = "request" in inputs.log.roles or main.lift  # Lone rows have no order to change.
+    offline = entry["offline"] if judged else None
+    entry["disagreement"] = offline_disagreement(offline, main, decision.metric)
     return entry | judge(
         forecasts,
         decision,

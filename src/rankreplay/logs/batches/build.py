@@ -95,6 +95,8 @@ def _wanted(
         source = plan.sources[name]
         numbers, subject = as_array(evaluate(source, values, count)), subject_of(source)
         note = f" It is read as {asked.where}." * isinstance(source, Use)
+        if isinstance(source, Use) and asked.where.startswith("rewards."):
+            note += f' If an empty cell means none, write "coalesce({source.column}, 0)".'
     else:
         columns = {
             column: evaluate(inner, values, count)
@@ -145,7 +147,7 @@ def _check_requests(
         if "position" in plan.roles:
             what, fix = (
                 "is a slot that holds two items in one request",
-                "Give each its own position.",
+                "Give each its own position. If it means not shown, list it under `unshown`.",
             )
             written = position + (plan.settings.first_position - 1)
             problems.flag(same_slot, subject_of(plan.roles["position"]), written, what, fix)

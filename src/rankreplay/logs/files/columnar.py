@@ -123,6 +123,8 @@ def _pandas_type(column: Any) -> pl.DataType:
     """An object column may hold anything, so all of it is looked at."""
     from pandas.api.types import infer_dtype
 
+    if infer_dtype(getattr(column.dtype, "categories", column.iloc[:0])) in ("interval", "period"):
+        return pl.String()
     if column.dtype == object:
         if infer_dtype(column) in ("integer", "mixed-integer", "mixed-integer-float"):
             return pl.String()  # It holds every id exactly, and still reads as a number.

@@ -37,6 +37,7 @@ class Events:
     value: np.ndarray
     window: float | None
     until: float | None
+    has_values: bool
 
     def join(
         self, values: dict[str, pl.Series], shown: np.ndarray, problems: Problems, tally: Tally
@@ -108,8 +109,10 @@ def _open(name: str, settings: EventSettings, log: Binder) -> Events:
         raise InputError(
             f"{where}: the log has no request. Set `on` to the id that both files have."
         )
-    if unknown := set(settings.columns) - {*on, "time", "value"}:
-        raise InputError(f"{where}.columns: {min(unknown)!r} is not time, value or one of {on}.")
+    if unknown := set(settings.columns) - {*on, name, "time", "value"}:
+        raise InputError(
+            f"{where}.columns: {min(unknown)!r} is not {name}, time, value or one of {on}."
+        )
     if settings.window and "time" not in log.roles:
         raise InputError(f"{where}.window needs the time of each request, and the log has none.")
     sources = {role: own.bind(text_of(role), "id", f"{where}.on") for role in on}
@@ -118,6 +121,8 @@ def _open(name: str, settings: EventSettings, log: Binder) -> Events:
     )
     if name == "conversion" and ("value" in settings.columns or own.column("value")):
         numbers["value"] = own.bind(text_of("value"), "number", f"{where}.columns.value")
+    if own.column(text_of(name)):  # A file of labels lists what did not happen too.
+        numbers["happened"] = own.bind(text_of(name), "number", where)
 
     def check(values: dict[str, pl.Series], problems: Problems) -> None:
         for source in numbers.values():
@@ -125,6 +130,10 @@ def _open(name: str, settings: EventSettings, log: Binder) -> Events:
             check_range(column, "finite", subject_of(source), problems)
 
     frame = read_whole(own.files, own.reader, check)
+    if "happened" in numbers:
+        frame = frame.filter(
+            as_array(evaluate(numbers["happened"], frame.to_dict(), frame.height)) > 0
+        )
     values = frame.to_dict()
     keys = HashIndex()
     key = keys.add(_key([evaluate(source, values, frame.height) for source in sources.values()]))
@@ -152,6 +161,7 @@ def _open(name: str, settings: EventSettings, log: Binder) -> Events:
         value=value,
         window=settings.window,
         until=until,
+        has_values="value" in numbers,
     )
 
 

@@ -109,6 +109,12 @@ def make_plan(
     for name, asked in wanted.items():
         _want(plan, binder, name, asked)
     _check_lists(plan)
+    valueless = any(one.name == "conversion" and not one.has_values for one in plan.events)
+    if valueless and Use("conversion_value", "number") in plan.carried:
+        raise InputError(
+            "The scenario reads conversion_value, and the file of conversions has no column "
+            "'value'. Name it under [log.conversions], as in columns = { value = \"amount\" }."
+        )
     if "weight" in binder.roles and "weight" not in settings.columns and not files[0].keep:
         plan.notes.append(
             "Column 'weight' is taken as the sampling weight. If it is something else, set "

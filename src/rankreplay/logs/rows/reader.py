@@ -153,7 +153,7 @@ class Reader:
             if (day_first := times.day_comes_first(cells)) is not None:
                 raise Learned({}, {cells.name: day_first})
             either = lost & cells.str.contains(times.EITHER_ORDER)
-            fix = 'Say which, as in date_format = "%d/%m/%Y %H:%M".'
+            fix = 'Say which, as in date_format = "%d/%m/%Y %H:%M" or "%m/%d/%Y %I:%M:%S %p".'
             problems.flag(either, subject, cells, "could start with the day or the month", fix)
         fix = 'Write it like 2026-01-31 12:00:00, or set date_format, as in "%d/%m/%Y %H:%M".'
         problems.flag(lost, subject, cells, "is not a time", fix)
@@ -182,11 +182,11 @@ def _numbers(cells: pl.Series, file: File, problems: Problems) -> pl.Series:
         return cells
     numbers = as_numbers(cells, file.decimal)
     if (lost := unread(cells, numbers)) is not None:
-        marks = cells.filter(lost).cast(pl.String).str.contains(r"\d[.,]\d").any()
+        marks = cells.filter(lost).cast(pl.String).str.contains(r"^[^%]*\d[.,]\d[^%]*$").any()
         fix = (
             'Remove any thousands separator, or set decimal = "," or ".".'
             if marks
-            else "Correct it."
+            else "Write a plain number, with no unit or % sign."
         )
         problems.flag(lost, f"column {cells.name!r}", cells, "is not a number", fix)
     return numbers

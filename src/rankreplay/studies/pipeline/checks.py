@@ -11,6 +11,7 @@ from rankreplay.clicks.pages import LoggedPages
 from rankreplay.estimators import buckets_of, sum_by_bucket
 from rankreplay.replay import Placements
 from rankreplay.studies.inputs import Inputs
+from rankreplay.studies.pipeline.rankers import Ranker
 from rankreplay.studies.pipeline.serving import Server
 from rankreplay.studies.pipeline.teacher import Fitted, Teacher
 
@@ -69,6 +70,24 @@ def check_prices(server: Server, inputs: Inputs, sample: LoggedPages) -> Check:
     share = float((np.abs(ours - theirs) <= 0.02 * (theirs + np.median(theirs))).mean())
     detail = f"The baseline's replay gives the logged price for {share:.1%} of shown ads."
     return Check("prices", share >= _LEAST_MATCH, share, detail)
+
+
+def prices_part_from_log(server: Server, ranker: Ranker, sample: LoggedPages) -> bool:
+    """With `logged` as the baseline, nothing else shows that the scenario has the log's auction."""
+    logged, bid = sample.placements, sample.batch.numbers.get("bid")
+    if server.baseline.score or logged.price is None or bid is None or ranker.auction is None:
+        return False
+    replayed = server.place(ranker, sample)
+    paid = [np.asarray(one.price) / bid[one.row] for one in (logged, replayed)]
+    if not all((share > 0).any() for share in paid):
+        return False
+    theirs, ours = (np.median(share[share > 0]) for share in paid)
+    if (ranker.auction.pricing == "first") != (theirs > 0.999):
+        return bool(abs(ours / theirs - 1) > 0.01)
+    # Another score or reserve moves prices by itself.
+    is_logger = (~replayed.differs_from(logged)).mean() >= _LEAST_MATCH
+    is_logger &= ranker.auction == server.baseline.auction
+    return bool(abs(ours / theirs - 1) > (0.05 if is_logger else 0.25))
 
 
 def check_clicks(

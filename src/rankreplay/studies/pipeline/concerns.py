@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from rankreplay.estimators import Estimate
-from rankreplay.studies.pipeline.checks import Check
+from rankreplay.studies.pipeline.checks import Check, prices_part_from_log
 from rankreplay.studies.pipeline.doubts import Doubt, Shift, Trial
 from rankreplay.studies.verdict import Concern, Concerns
 
@@ -22,6 +22,10 @@ _NO_CURVE = Concern(
 _NO_LOSERS = Concern(
     "the log holds only what was shown, so it lacks the ads that lost.",
     "Log the candidates that were not shown, with their bids and scores.",
+)
+SAMPLED_ROWS = Concern(
+    "Weights differ within a request. If its rows were sampled, its page cannot be replayed.",
+    "Sample whole requests, and give all of a request's rows one weight.",
 )
 
 
@@ -45,6 +49,8 @@ def concerns_of(
                 f"The log has {counted}, too few to tell.", "Log several hundred clicks or more."
             )
         )
+    if trial.pages.weights_split_requests:
+        concerns.fatal.insert(0, SAMPLED_ROWS)
     foreign = Concern(
         f"{unsupported:.0%} of its placements are unlike anything that the log has shown.",
         "Show some of its pages, or random ones, on a small share of traffic.",
@@ -62,6 +68,12 @@ def concerns_of(
             concerns.by_outcome["revenue"] = Concern(
                 "Bidders would answer the new pricing rule, and this replay holds bids fixed.",
                 "State how bids would change, with a bid expression in this policy's auction.",
+            )
+        elif new.auction.bid is None and prices_part_from_log(trial.server, new, trial.pages):
+            concerns.by_outcome["revenue"] = Concern(
+                "Its prices, as a share of the bid, are far from the logged ones, so [auction] may "
+                "not be the rule that wrote the log.",
+                "Make the production policy the baseline, and check the units of bid and price.",
             )
 
     bounds = (main.lift_high or 0) - (main.lift_low or 0) - 4 * (main.lift_se or 0)

@@ -9,7 +9,6 @@ from rankreplay.clicks.curve import (
     PLAUSIBLE_STEEPNESS,
     USUAL_STEEPNESS,
     extended,
-    movement_identifies,
     power_curve,
 )
 from rankreplay.clicks.pages import LoggedPages
@@ -30,7 +29,11 @@ class CurveChoice:
 
 
 def choose_curve(
-    inputs: Inputs, teacher: Teacher, scores: list[str], from_history: Fitted | None
+    inputs: Inputs,
+    teacher: Teacher,
+    scores: list[str],
+    from_history: Fitted | None,
+    logger_known: bool,
 ) -> CurveChoice:
     given, depth = inputs.scenario.clicks.curve, inputs.depth
     if isinstance(given, list):
@@ -51,13 +54,18 @@ def choose_curve(
         design = teacher.design(scores)
         choice = _borrowed(teacher.fit(design, explored), "from the randomised requests")
         return replace(choice, from_randomised=True)
-    if movement_identifies(teacher.survey.counts):
+    # With no score to explain the order, each key is compared with itself alone. That takes its
+    # clicks for a fair sample.
+    skewed = not logger_known and _weights_follow_clicks(teacher.survey.sample)
+    if teacher.survey.shows_curve and not skewed:
         return CurveChoice("estimated", "from items that changed position, adjusted for scores")
     if from_history is not None:
         return _borrowed(from_history, "from items that changed position in the history")
     return CurveChoice(
         "assumed",
-        "too few clicked items changed position to learn it",
+        "requests were sampled by their clicks, which hides it"
+        if skewed
+        else "too few clicked items changed position to learn it",
         power_curve(USUAL_STEEPNESS, depth),
         [power_curve(steepness, depth) for steepness in PLAUSIBLE_STEEPNESS],
     )
@@ -70,6 +78,12 @@ def confirmed_by_the_rest(choice: CurveChoice, pooled: Fitted) -> CurveChoice:
         detail = "from the randomised requests and from items that changed position, which agree"
         return replace(choice, detail=detail, fixed=None, plausible=[])
     return choice
+
+
+def _weights_follow_clicks(sample: LoggedPages) -> bool:
+    if sample.weight is None or not sample.click.any():
+        return False
+    return bool(np.average(sample.weight, weights=sample.click) < sample.weight.mean() / 1.5)
 
 
 def _randomised_pages(sample: LoggedPages) -> LoggedPages | None:

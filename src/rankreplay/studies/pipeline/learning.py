@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from rankreplay.base.batch import Batch
+from rankreplay.base.errors import InputError
 from rankreplay.base.progress import progress
 from rankreplay.base.workers import in_parallel
-from rankreplay.clicks.curve import extended, movement_identifies, raw_curve
+from rankreplay.clicks.curve import extended, raw_curve
 from rankreplay.clicks.design import favour, is_position
 from rankreplay.clicks.history import HistoryRule
-from rankreplay.clicks.leaks import Hindsight, leak_sign
+from rankreplay.clicks.leaks import Hindsight, gives_clicks_away, leak_sign
 from rankreplay.clicks.model import ClickModel
 from rankreplay.clicks.pages import Reward
 from rankreplay.clicks.parameters import Behaviour
@@ -126,7 +127,7 @@ class Learning:
                 + ("." if scored else ", without the policies' scores.")
             )
             return past, None
-        if not movement_identifies(earlier.counts):
+        if not earlier.shows_curve:
             past = replace(past, fixed_curve=extended([1.0], inputs.depth))
         (fitted,) = past.with_all_effects([past.fit(past.design([]))])
         assert fitted.model.effects is not None
@@ -137,7 +138,7 @@ class Learning:
 
     def _choose_curve(self, from_history: Fitted | None) -> CurveChoice:
         teacher = self.teacher
-        choice = choose_curve(self.inputs, teacher, self._own, from_history)
+        choice = choose_curve(self.inputs, teacher, self._own, from_history, self._logger_known)
         if choice.from_randomised and self._logger_known:
             return confirmed_by_the_rest(choice, teacher.fit(teacher.design(self._own)))
         return choice
@@ -216,8 +217,16 @@ class Learning:
         from rankreplay.clicks.features import Features
 
         features = Features(teacher.survey.sample, names)
-        self.teacher = teacher = replace(teacher, features=features)
-        if features.try_boosting(teacher.survey.sample, teacher.fit(teacher.design(self._own)).fit):
+        self.teacher = informed = replace(teacher, features=features)
+        linear = informed.fit(informed.design(self._own)).fit
+        boosts = features.try_boosting(teacher.survey.sample, linear)
+        best = informed.fit(informed.design(self._own)).fit if boosts else linear
+        if gives_clicks_away(best, teacher.fit(teacher.design(self._own)).fit):
+            raise InputError(
+                f"[clicks] features {names} tell clicked rows from unclicked ones better than any "
+                "forecast could. Leave out those that are known only after the click."
+            )
+        if boosts:
             self.notes.append(
                 "LightGBM reads [clicks] features: it predicts held-out clicks better."
             )

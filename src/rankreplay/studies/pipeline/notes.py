@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from rankreplay.studies.findings import Findings
+from rankreplay.studies.pipeline.concerns import SAMPLED_ROWS
 from rankreplay.studies.pipeline.learning import Learning
 from rankreplay.studies.pipeline.serving import Server
 
@@ -27,6 +28,8 @@ def notes_on_log(learning: Learning, server: Server) -> Iterator[str]:
         )
         if inputs.baseline.auction and server.guesses_runner_up(learning.replayed.sample):
             yield "No logged price reveals the best losing bid, so revenue is only bounded."
+    if learning.replayed.sample.weights_split_requests:
+        yield " ".join(SAMPLED_ROWS)
     if "propensity" not in log.roles and inputs.scenario.propensities is None:
         yield "sniw is null: the log has no propensities."
     if not learning.teacher.survey.log.clicks:

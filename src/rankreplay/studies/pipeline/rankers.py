@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from rankreplay.base.batch import Batch
 from rankreplay.clicks.pages import LoggedPages
 from rankreplay.logs import hash_ids
 from rankreplay.replay import Auction, Placements, replay
@@ -63,9 +64,7 @@ class Ranker:
             auction and replace(auction, unlogged_runner_up=runner_up),
             allowed=np.logical_and.reduce(conditions) if conditions else None,
             boost=None if self.boost is None else np.asarray(_read(pages, self.boost)),
-            caps=[
-                (hash_ids(batch.labels[name]), most) for name, most in self.rules.max_per.items()
-            ],
+            caps=[(_groups(batch, name), most) for name, most in self.rules.max_per.items()],
         )
 
     def auction_on(self, pages: LoggedPages) -> Auction | None:
@@ -101,6 +100,12 @@ class Ranker:
     @staticmethod
     def at(pages: LoggedPages, number: str | float, rows: np.ndarray) -> np.ndarray:
         return np.broadcast_to(_read(pages, number), pages.batch.rows)[rows]
+
+
+def _groups(batch: Batch, column: str) -> np.ndarray:
+    """An item with an empty cell is in a group of its own."""
+    cells = batch.labels[column]
+    return np.where(cells.is_null().to_numpy(), ~batch.item, hash_ids(cells))
 
 
 def _read(pages: LoggedPages, number: str | float) -> np.ndarray | float:

@@ -195,6 +195,8 @@ class Replay:
                 if by_replay
                 else forecast(totals, baseline, doubt, click_noise, same)
             )
+            if self.learning.replayed.sample.weights_split_requests:
+                best = Estimate()
             if self.learning.plain.fitted:
                 estimates["dm"] = with_model_error(estimates["dm"], doubt, click_noise)
             findings.outcomes[name] = {"forecast": best, **estimates}

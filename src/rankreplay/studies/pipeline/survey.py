@@ -7,9 +7,12 @@ from functools import partial
 import numpy as np
 
 from rankreplay.base.batch import Batch, concat
+from rankreplay.base.errors import InputError
 from rankreplay.base.hashing import sample_draw
 from rankreplay.base.keyed import KeyedPart
 from rankreplay.clicks.counts import Counts, count
+from rankreplay.clicks.curve import movement_identifies
+from rankreplay.clicks.model import click_weight
 from rankreplay.clicks.pages import LoggedPages, Reward
 from rankreplay.studies.parts import Requests
 
@@ -28,6 +31,10 @@ class Survey:
     def is_sampled(self) -> bool:
         return self.sample.batch.requests < self.log.requests
 
+    @property
+    def shows_curve(self) -> bool:
+        return movement_identifies(self.counts, click_weight(self.sample))
+
 
 def survey(log: Requests, signals: Sequence[str], seed: int, reward: Reward | None) -> Survey:
     """`signals` are the numbers to average by key, where the log has them."""
@@ -38,6 +45,8 @@ def survey(log: Requests, signals: Sequence[str], seed: int, reward: Reward | No
     for keys, cells, sample in log.map(partial(_survey_batch, signals, share, seed, reward)):
         counts.add(keys, cells)
         samples.append(sample)
+    if "weight" in log.roles and not counts.offered.any():
+        raise InputError('Every weight is 0. Correct them, or set columns = { weight = "" }.')
     return Survey(log, counts, LoggedPages(concat(samples), reward))
 
 

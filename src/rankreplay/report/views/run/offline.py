@@ -25,6 +25,7 @@ def offline(run: Run) -> Section:
     blocks: list[Block] = [
         table,
         _agreement(run),
+        _for_the_top_slot(scored),
         OnPage([Text(_GLOSS, "quiet"), _auc_against_forecast(run)]),
         OnPage(every, "Every offline metric", folded=True),
     ]
@@ -54,6 +55,18 @@ def _agreement(run: Run) -> Text:
     ends = (dig(e, "offline", "intervals", "auc", "change_low") for e in run.candidates.values())
     compared = any(end is not None for end in ends)
     return Text("Offline metrics do not clearly contradict the replay." if compared else "")
+
+
+def _for_the_top_slot(scored: Json) -> Text:
+    """A score for the top slot seems to over-predict on the rows below it."""
+    errors = {name: dig(found, "with_curve", "prediction_error") for name, found in scored.items()}
+    nearer = [
+        f"{numbers.lift(error)} for {name}"
+        for name, error in errors.items()
+        if error is not None and abs(error) < abs(scored[name]["prediction_error"])
+    ]
+    said = f"With scores times the position curve, prediction error is {', '.join(nearer)}."
+    return Text(said if nearer else "", "quiet")
 
 
 def _auc_against_forecast(run: Run) -> Plot:
