@@ -37,6 +37,7 @@ class Scale:
         """None for a constant."""
         if not values.size:
             return None
+        values = _without_sentinel(values)
         low, high = np.quantile(values, [0.0005, 0.9995])
         if low == high:
             low, high = values.min(), values.max()
@@ -69,6 +70,17 @@ class Scale:
         origin = 0.0 if self.logarithmic else self.low
         units = kernels.squeeze(frozen(values), frozen(rows), origin, self.low, self.high)
         return np.log(units, out=units) if self.logarithmic else units
+
+
+def _without_sentinel(values: np.ndarray) -> np.ndarray:
+    """A mark such as -1 or -999 for "not scored" would squeeze the real values into one knot."""
+    least = values.min()
+    if least >= 0:
+        return values
+    rest = values[values > least]
+    if not rest.size or not np.ptp(rest):
+        return values
+    return rest if rest.min() >= 0 or rest.min() - least > np.ptp(rest) else values
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,9 +13,10 @@ from rankreplay.clicks.model import Appeal
 from rankreplay.clicks.pages import LoggedPages
 from rankreplay.replay import Placements
 
-# One factor stands for what a click takes from the items below, though better items satisfy more
-# and keen users click more. However long the log, that loss is known only to about this share.
-_CROWDING_ERROR = 0.15
+# One factor stands for what a click takes from the items below. But better items satisfy more, and
+# keen users hide the loss by clicking on. However long the log, that loss has a standard error: a
+# share of the attention below, and a share of the loss itself.
+_CROWDING_ERROR = (0.15, 0.25)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,8 @@ class Posterior:
             variance *= self._clustering(direction, stake)
         rivals = [gradient @ shift for shift in self.rival_models().values()]
         habits = self.fit.parameters.after_click
-        crowding = _CROWDING_ERROR * gradient[habits] @ np.expm1(-self.fit.theta[habits])
+        kept = np.exp(self.fit.theta[habits])
+        crowding = gradient[habits] / kept @ (_CROWDING_ERROR[0] + _CROWDING_ERROR[1] * (1 - kept))
         return float(variance + max(np.square(rivals), default=0) + crowding**2)
 
     def rival_models(self) -> dict[str, np.ndarray]:

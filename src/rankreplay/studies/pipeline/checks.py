@@ -101,7 +101,7 @@ def check_clicks(
 ) -> Check:
     """The baseline's forecast against observed clicks, on requests that the model has not seen."""
     if fitted is not None and teacher.is_replayed:
-        held = uniform(sample.batch.unit, inputs.scenario.seed + 2) < _HELD_OUT_SHARE
+        held = uniform(sample.batch.request, inputs.scenario.seed + 2) < _HELD_OUT_SHARE
         model = replace(teacher.without(fitted, held).model, own_weight=0.0)
         sample = LoggedPages(sample.batch.take(np.flatnonzero(held)), sample.reward)
     if np.count_nonzero(sample.click) < 10:

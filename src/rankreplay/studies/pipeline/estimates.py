@@ -13,6 +13,7 @@ from rankreplay.studies.pipeline.doubts import Doubt
 from rankreplay.studies.pipeline.tallies import PolicyTotals
 
 Z = 1.96
+_LIKELY_MISFIT = 0.02
 _NOT_NEGATIVE = (0.0, math.inf)
 
 
@@ -102,7 +103,10 @@ def misfit(new: Totals, old: Totals | None) -> float:
     gap = ours.minus(theirs, new.total("direct") / old.total("direct"))
     if not gap.has_spread:
         return 0.0
-    return math.sqrt(max(gap.value**2 - gap.se**2, 0)) / old.total("direct")
+    size, noise = (abs(one) / old.total("direct") for one in (gap.value, gap.se))
+    # Heavy weights can make the test far noisier than any likely error. It then says little.
+    say = 1.0 if size > 3.5 * noise else 1 / (1 + (noise / _LIKELY_MISFIT) ** 2)
+    return say * math.sqrt(max(size**2 - noise**2, 0))
 
 
 def page_figures(totals: PolicyTotals, values: dict[str, float | None]) -> dict[str, object]:
