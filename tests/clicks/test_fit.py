@@ -1,13 +1,17 @@
 """The fit's derivatives against finite differences, and its answers against known parameters."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from rankreplay.clicks import kernels
+from rankreplay.clicks.crowding import Crowding
 from rankreplay.clicks.design import Columns
 from rankreplay.clicks.effects import KeyEffects
 from rankreplay.clicks.fit import Fit, Rows, Training, fit
 from rankreplay.clicks.parameters import Parameters
+from rankreplay.replay import Placements
 
 CURVE = np.array([1, 1, 0.5, 0.3])
 
@@ -58,17 +62,8 @@ def test_reading_down_a_page_by_hand_and_back_up():
     kept, trust, worth = np.full(4, 0.25), np.full(4, 0.1), np.array([1.0, 2, 5])
 
     def read(effect):
-        return kernels.read_down(
-            starts,
-            at,
-            position,
-            np.array([0.3, 0.1, 0.4]),
-            effect,
-            CURVE,
-            kept,
-            trust,
-            *np.zeros((2, 4)),
-        )
+        base = np.array([0.3, 0.1, 0.4])
+        return kernels.read_down(starts, at, position, base, effect, CURVE, kept, trust)
 
     chance, untouched = read(np.ones(3))
     assert chance == pytest.approx([0.4, 0.1 * (0.6 + 0.4 / 4), 0.15 * (0.54 + 0.46 / 4)])
@@ -77,16 +72,12 @@ def test_reading_down_a_page_by_hand_and_back_up():
     assert slope == pytest.approx(nudged, rel=1e-5)
 
 
-def test_a_sequential_reader_loses_to_an_item_above_what_the_dbn_model_says():
-    usual, satisfied, reach = 0.05, 0.7, 0.8 ** np.r_[0, 0:3]
-    users = reach, np.full(4, 1 - satisfied), np.zeros(4), 1 - reach, np.full(4, usual)
-    page = np.array([0, 3]), np.arange(3, dtype=np.int32), np.array([1, 2, 3], np.int16)
-    before, after = (
-        kernels.read_down(*page, np.array([usual, second, usual]), np.ones(3), *users)[0][2]
-        for second in (usual, 0.15)
-    )
-    exact = (1 - 0.15 * satisfied) / (1 - usual * satisfied)
-    assert after / before == pytest.approx(exact, abs=0.006)  # With no absence, it is 0.018 off.
+def test_crowding_lowers_what_lies_below_more_appeal_than_usual():
+    pages = Placements(np.array([0, 3, 5]), np.arange(5), np.array([1, 2, 3, 1, 2], np.int16))
+    base = np.array([0.3, 0.1, 0.4, 0.1, 0.2])
+    crowding = replace(Crowding.of(pages, base, 4), slope=-1.0)
+    assert crowding.usual[1:] == pytest.approx([0, 0.2, 0.4, 0.4])
+    assert crowding.lowered(pages, base) == pytest.approx(base * np.exp([0, -0.1, 0, 0, 0.1]))
 
 
 def test_history_is_shrunk_and_an_unseen_key_learns_from_its_item():

@@ -1,6 +1,6 @@
 """Fit the click model by Newton's method, with the key effects integrated out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -82,6 +82,11 @@ class Training:
 
     def by_key(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.key, values)
+
+    def with_term(self, values: np.ndarray) -> "Training":
+        columns = self.rows.columns
+        columns = columns._replace(linear=np.vstack((columns.linear, values)))
+        return replace(self, rows=replace(self.rows, columns=columns))
 
     def take(self, at: np.ndarray) -> "Training":
         splines, linear = (terms.take(at, axis=1) for terms in self.rows.columns[:2])

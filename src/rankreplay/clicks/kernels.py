@@ -6,6 +6,7 @@ from numpy import uint64 as u64
 from rankreplay.base.jit import kernel
 
 KNOTS = 9  # Of each spline. A spline's input runs from 0 to KNOTS - 1.
+MOST_ABOVE = 2.0  # Below this many expected clicks, more appeal takes nothing more.
 
 
 @kernel
@@ -147,6 +148,20 @@ def accumulate(
 
 
 @kernel
+def appeal_above(
+    starts: np.ndarray, position: np.ndarray, base: np.ndarray, usual: np.ndarray
+) -> np.ndarray:
+    """The summed appeal of the placements above each one, less what is usual at its position."""
+    above = np.empty(base.size, np.float32)
+    for request in range(starts.size - 1):
+        total = 0.0
+        for i in range(u64(starts[request]), u64(starts[request + 1])):
+            above[i] = total - usual[u64(position[i])]
+            total = min(total + base[i], MOST_ABOVE)
+    return above
+
+
+@kernel
 def read_down(
     starts: np.ndarray,
     at: np.ndarray,
@@ -156,24 +171,20 @@ def read_down(
     curve: np.ndarray,
     after_click: np.ndarray,
     trust: np.ndarray,
-    gone: np.ndarray,
-    usual: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each placement's chance of a click, and the chance that nothing above it was clicked.
 
-    The last five arguments are a `Behaviour` and an `Absence`.
+    `base` is by placement, and `effect[at]` is too. The last three arguments are a `Behaviour`.
     """
     chance, untouched = np.empty(at.size), np.empty(at.size)
     for request in range(starts.size - 1):
-        none = present = 1.0
+        none = 1.0
         for i in range(u64(starts[request]), u64(starts[request + 1])):
-            slot, row = u64(position[i]), u64(at[i])
-            appeal = effect[row] * (base[row] + trust[slot])
-            fresh = min(present * curve[slot] * appeal, 1.0)
+            slot = u64(position[i])
+            fresh = min(curve[slot] * effect[u64(at[i])] * (base[i] + trust[slot]), 1.0)
             chance[i] = fresh * (1 - (1 - none) * (1 - after_click[slot]))
             untouched[i] = none
             none *= 1 - fresh
-            present *= 1 - gone[slot] * (min(appeal, 1.0) - usual[slot])
     return chance, untouched
 
 
@@ -185,10 +196,7 @@ def read_up(
     untouched: np.ndarray,
     kept: np.ndarray,
 ) -> np.ndarray:
-    """The derivative of `sum(worth * chance)` by each log `fresh`, back through `read_down`.
-
-    It leaves out the small part that runs through `gone`.
-    """
+    """The derivative of `sum(worth * chance)` by each log `fresh`, back through `read_down`."""
     slope = np.empty(worth.size)
     for request in range(starts.size - 1):
         below = 0.0  # What the rest of the page gains from still being untouched.

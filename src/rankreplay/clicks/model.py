@@ -2,39 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from rankreplay.clicks import kernels
+from rankreplay.clicks.crowding import NO_CROWDING, Crowding
 from rankreplay.clicks.design import Columns, Design
 from rankreplay.clicks.effects import KeyEffects
-from rankreplay.clicks.fit import Fit, Rows, Training, base_appeal
+from rankreplay.clicks.fit import Rows, Training, base_appeal
 from rankreplay.clicks.pages import LoggedPages
 from rankreplay.clicks.parameters import Behaviour
 from rankreplay.replay import Placements
-
-_SEQUENTIAL = 0.4  # Users who lose this much attention to a click are taken to read in sequence.
-
-
-class Absence(NamedTuple):
-    """A user who passes over a good item, more than a poor one, has likely left.
-
-    That holds where users read in sequence, as in the DBN model. Each array is indexed by position.
-    """
-
-    gone: np.ndarray  # The share of users who have stopped reading by then.
-    usual: np.ndarray  # The appeal of what the log showed there, which the curve allows for.
-
-    @classmethod
-    def of(cls, behaviour: Behaviour, fit: Fit) -> "Absence":
-        curve, after_click, trust = behaviour
-        position, views = fit.data.rows.position, fit.data.views
-        shown = np.bincount(position, views, curve.size)
-        usual = np.bincount(position, views * fit.base, curve.size) / np.maximum(shown, 1e-300)
-        lost = (1 - after_click[2:]) @ shown[2:] / max(shown[2:].sum(), 1e-300)
-        gone = min(lost / _SEQUENTIAL, 1) * np.maximum(1 - curve, 0)
-        return cls(gone * (shown > 0), np.minimum(usual + trust, 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +20,7 @@ class Appeal:
     """What a model makes of the rows that some page of a batch holds."""
 
     behaviour: Behaviour
-    absence: Absence
+    crowding: Crowding
     rows: np.ndarray
     place: np.ndarray  # For each row of the batch, where it is in `rows`.
     key: np.ndarray  # Each row's place in the counts.
@@ -57,9 +35,9 @@ class Appeal:
     def read(self, placements: Placements) -> tuple[np.ndarray, np.ndarray]:
         """The chances of a click, and of no click above."""
         at = self.place.take(placements.row)
-        users = (*self.behaviour, *self.absence)
+        base = self.crowding.lowered(placements, self.base.take(at))
         return kernels.read_down(
-            placements.starts, at, placements.position, self.base, self.effect, *users
+            placements.starts, at, placements.position, base, self.effect, *self.behaviour
         )
 
 
@@ -74,7 +52,7 @@ class ClickModel:
     effects: KeyEffects | None = None
     # What one of the log's clicks counts for in the effects. 0 if they come from another log.
     own_weight: float = 0.0
-    absence: Absence | None = None
+    crowding: Crowding = NO_CROWDING
 
     def appeal(self, pages: LoggedPages, shown: Sequence[Placements]) -> Appeal:
         """Covers the logged pages and those in `shown`."""
@@ -87,7 +65,7 @@ class ClickModel:
         key, columns, base = self.base(pages, rows)
         appeal = Appeal(
             self.behaviour,
-            self.absence or Absence(*np.zeros((2, self.behaviour.curve.size))),
+            self.crowding,
             rows,
             place,
             key,
@@ -101,11 +79,8 @@ class ClickModel:
         top, bottom = self.effects.numerator.take(key), self.effects.denominator.take(key)
         if self.own_weight:  # No row's own click may feed its prediction.
             at = place.take(pages.row).astype(np.intp)
-            logged = Rows(columns, pages.position, pages.after_click)
             top[at] -= self.own_weight * pages.clicks
-            bottom[at] -= (
-                self.own_weight * pages.views * logged.chance(base.take(at), self.behaviour)
-            )
+            bottom[at] -= self.own_weight * self._expected(pages, columns, base.take(at))
         return replace(appeal, effect=top / bottom)
 
     def base(self, pages: LoggedPages, rows: np.ndarray) -> tuple[np.ndarray, Columns, np.ndarray]:
@@ -117,9 +92,13 @@ class ClickModel:
 
     def expected_by_key(self, pages: LoggedPages) -> np.ndarray:
         """The clicks that each of the batch's keys would have had with no effect of its own."""
-        _, columns, base = self.base(pages, pages.row)
-        chance = Rows(columns, pages.position, pages.after_click).chance(base, self.behaviour)
-        return pages.by_key(chance * pages.views)
+        return pages.by_key(self._expected(pages, *self.base(pages, pages.row)[1:]))
+
+    def _expected(self, pages: LoggedPages, columns: Columns, base: np.ndarray) -> np.ndarray:
+        logged = Rows(columns, pages.position, pages.after_click)
+        return pages.views * logged.chance(
+            self.crowding.lowered(pages.placements, base), self.behaviour
+        )
 
 
 def columns_of(design: Design, pages: LoggedPages, rows: np.ndarray) -> tuple[np.ndarray, Columns]:

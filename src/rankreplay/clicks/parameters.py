@@ -2,7 +2,7 @@
 
     chance = key effect * curve[k] * after_click[k] ** (clicked above) * (base + trust[k])
 
-`base` is the exponential of the design's terms. With no after-click factor and no trust this is
+`base` is the exponential of the design's terms and of crowding. With no after-click factor and no trust this is
 the position-based model. The factor covers cascade and DBN users, and trust covers trust bias.
 """
 
@@ -52,8 +52,8 @@ class Parameters:
 
         blocks = [np.array([[25.0]])]
         blocks += [_spline_prior(gap, index >= 2) for index, gap in enumerate(knot_gaps)]
-        blocks.append(0.4**2 * np.eye(linear))
-        self.appeal_size = sum(len(block) for block in blocks)
+        blocks.append(np.diag([*[0.4**2] * linear, 0.7**2]))
+        self.crowding = sum(len(block) for block in blocks) - 1  # The last linear term.
         blocks.append(_curve_prior(position[first]))
         blocks.append(1.0 + 0.25**2 * np.eye(habits))
         blocks.append((0.4 * ctr) ** 2 * np.eye(habits))
@@ -74,10 +74,10 @@ class Parameters:
         self.centre[0] = np.log(ctr)
         self.free = np.ones(self.size, bool)
         self.free[curve_at] = False
-        self.free[curve_at:] &= fixed_curve is None
+        self.free[self.crowding :] &= fixed_curve is None
         # A click above cannot cause more clicks below, though keen users make it look that way.
         self.lowest, self.highest = np.full((2, self.size), [[-np.inf], [np.inf]])
-        self.highest[self.after_click] = 0
+        self.highest[self.after_click] = self.highest[self.crowding] = 0
         self.lowest[self._trust_at :] = 0
 
     def behaviour(self, theta: np.ndarray) -> Behaviour:
@@ -86,7 +86,7 @@ class Parameters:
 
     def simpler_models(self) -> dict[str, np.ndarray]:
         """The parameters that each plausible simpler account of users holds at zero."""
-        after_click = self.after_click
+        after_click = np.r_[self.crowding, self.after_click]
         trust = np.arange(self._trust_at, self.size)
         return {"cascade": trust, "trust": after_click, "position": np.r_[after_click, trust]}
 

@@ -13,10 +13,9 @@ from rankreplay.clicks.model import Appeal
 from rankreplay.clicks.pages import LoggedPages
 from rankreplay.replay import Placements
 
-# One factor stands for what a click takes from the items below. But better items satisfy more, and
-# keen users hide the loss by clicking on. However long the log, that loss has a standard error: a
-# share of the attention below, and a share of the loss itself.
-_CROWDING_ERROR = (0.15, 0.25)
+# One factor stands for what a click takes from the items below. However long the log, that loss is
+# known only to about this share.
+_CROWDING_ERROR = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +47,7 @@ class Posterior:
             variance *= self._clustering(direction, stake)
         rivals = [gradient @ shift for shift in self.rival_models().values()]
         habits = self.fit.parameters.after_click
-        kept = np.exp(self.fit.theta[habits])
-        crowding = gradient[habits] / kept @ (_CROWDING_ERROR[0] + _CROWDING_ERROR[1] * (1 - kept))
+        crowding = _CROWDING_ERROR * gradient[habits] @ np.expm1(-self.fit.theta[habits])
         return float(variance + max(np.square(rivals), default=0) + crowding**2)
 
     def rival_models(self) -> dict[str, np.ndarray]:
@@ -71,8 +69,10 @@ class Posterior:
         fresh = chance / (untouched + (1 - untouched) * kept)
         slope = kernels.read_up(placements.starts, worth, fresh, untouched, kept)
         splines, linear = (terms.take(at, axis=1) for terms in appeal.columns[:2])
+        base = appeal.base.take(at)
+        linear = np.vstack((linear, appeal.crowding.term(placements, base)))
         rows = Rows(Columns(splines, linear, None, None), position, np.zeros(at.size, bool))
-        gradient = self._gradient(rows, appeal.base.take(at), slope)
+        gradient = self._gradient(rows, base, slope)
         after_click = self.fit.parameters.columns[:, 1].take(position)
         gradient += np.bincount(after_click, worth * fresh * (1 - untouched) * kept, gradient.size)
         return appeal.key.take(at), slope, gradient

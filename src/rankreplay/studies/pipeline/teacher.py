@@ -9,10 +9,11 @@ import numpy as np
 
 from rankreplay.base.batch import Batch
 from rankreplay.base.workers import in_parallel
+from rankreplay.clicks.crowding import Crowding
 from rankreplay.clicks.design import Design, RowFeatures
 from rankreplay.clicks.effects import KeyEffects
 from rankreplay.clicks.fit import Fit, Training, fit
-from rankreplay.clicks.model import Absence, ClickModel, click_weight, overall_curve, training_set
+from rankreplay.clicks.model import ClickModel, click_weight, overall_curve, training_set
 from rankreplay.clicks.pages import LoggedPages, Reward
 from rankreplay.clicks.parameters import Parameters
 from rankreplay.clicks.tempering import Tempering
@@ -62,11 +63,16 @@ class Teacher:
             self.depth,
             self.fixed_curve,
         )
-        start = None
+        few = data
         if data.key.size > _MANY_ROWS:  # A few of them will find the neighbourhood of the answer.
-            few = np.flatnonzero(np.repeat(pages.some_requests(0.15), pages.placements.sizes))
-            start = fit(data.take(few), parameters)[0].theta
-        return _fitted(design, data, parameters, pages, start)
+            few = data.take(
+                np.flatnonzero(np.repeat(pages.some_requests(0.15), pages.placements.sizes))
+            )
+        start = fit(few, parameters)[0].theta
+        base = data.rows.base(start)
+        crowding = Crowding.of(pages.placements, base, self.depth)
+        data = data.with_term(crowding.term(pages.placements, base))
+        return _fitted(design, data, parameters, pages, start, crowding)
 
     def with_effects(self, fitted: Fitted, expected: np.ndarray | None = None) -> Fitted:
         """`expected` is by key, over the whole log. Without it, only the fit's own pages count."""
@@ -103,10 +109,9 @@ class Teacher:
         data = fitted.fit.data
         kept = np.repeat(~requests, fitted.pages.placements.sizes)
         data = replace(data, clicks=data.clicks * kept, views=data.views * kept)
+        model, found = fitted.model, fitted.fit
         return self.with_effects(
-            _fitted(
-                fitted.model.design, data, fitted.fit.parameters, fitted.pages, fitted.fit.theta
-            )
+            _fitted(model.design, data, found.parameters, fitted.pages, found.theta, model.crowding)
         )
 
     def posterior(self, fitted: Fitted) -> Posterior:
@@ -135,11 +140,13 @@ def _fitted(
     data: Training,
     parameters: Parameters,
     pages: LoggedPages,
-    start: np.ndarray | None,
+    start: np.ndarray,
+    crowding: Crowding,
 ) -> Fitted:
     found, covariance = fit(data, parameters, start)
     behaviour = parameters.behaviour(found.theta)
-    model = ClickModel(design, behaviour, found.theta, absence=Absence.of(behaviour, found))
+    crowding = replace(crowding, slope=float(found.theta[parameters.crowding]))
+    model = ClickModel(design, behaviour, found.theta, crowding=crowding)
     return Fitted(model, found, covariance, pages)
 
 
