@@ -139,7 +139,9 @@ class Design:
         bid: str | None = None,
         key_terms: Sequence[np.ndarray] = (),
         features: RowFeatures | None = None,
+        running: str | None = None,
     ) -> None:
+        """A `running` score learns from earlier clicks, so its mean for a key would hold them."""
         numbers, keys = sample.batch.numbers, counts.keys
         self._index, self._features = keys.index, features
         rows = sample.some_rows(50_000)
@@ -151,7 +153,7 @@ class Design:
             name for name in scores if name in self._scales and not is_position(sample, name)
         ]
         self._bid = bid if bid in self._scales else None
-        signals = [*self.scores, *([self._bid] if self._bid else [])]
+        signals = [name for name in (*self.scores, self._bid) if name and name != running]
         means = [self._scales[name](keys[name] / np.maximum(keys["rows"], 1)) for name in signals]
         known = [np.where(keys["rows"] > 0, mean, 0) for mean in means]
         self._key_terms = np.array([*known, *key_terms], np.float32).reshape(-1, len(keys)).T.copy()
@@ -170,6 +172,15 @@ class Design:
         spans += [2 * _FARTHEST] if self._disagreement else []
         return [span / (KNOTS - 1) for span in spans]
 
+    @property
+    def gap_spread(self) -> float:
+        return self._disagreement.spread if self._disagreement else 0.0
+
+    def standard(self, pages: LoggedPages, rows: np.ndarray, which: int) -> np.ndarray:
+        """One of the scores, in standard units."""
+        name = self.scores[which]
+        return self._scales[name](pages.batch.numbers[name], rows)
+
     def key_ids(self, pages: LoggedPages) -> np.ndarray:
         """Where each of the batch's keys is in the counts."""
         return self._index.find(pages.batch.keys)
@@ -177,7 +188,7 @@ class Design:
     def columns(self, pages: LoggedPages, rows: np.ndarray, key: np.ndarray) -> Columns:
         """`key` is each row's place in the counts."""
         numbers = pages.batch.numbers
-        scores = [self._scales[name](numbers[name], rows) for name in self.scores]
+        scores = [self.standard(pages, rows, which) for which in range(len(self.scores))]
         splines = [self._scales[n].knots(z) for n, z in zip(self.scores, scores, strict=True)]
         linear = []
         if self.scores and pages.batch.rows > pages.batch.requests:

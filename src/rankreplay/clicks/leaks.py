@@ -13,6 +13,7 @@ _SURELY = 4.5  # Standard errors.
 _KEY_SIZES = (0.3, 1.0, 3.0, 10.0)  # Keys are grouped at these numbers of expected clicks.
 _FAINT = 0.01  # A smaller effect may come from a straight line standing in for a curved one.
 _UNCANNY = 1.2  # No honest signal makes each click so much likelier than its history does, in logs.
+_RARE_GAIN, _INFORMED = 0.09, 0.15
 _GLANCE_ROWS, _MOST_ROWS = 250_000, 1_500_000
 
 
@@ -25,6 +26,7 @@ class Hindsight(NamedTuple):
     shown: float  # Of being shown.
     shown_error: float
     clicked: float  # Of a click, times the CTR: what `shown` would be if it came from clicks alone.
+    clicked_error: float
 
     @classmethod
     def of(cls, design: Design, pages: LoggedPages) -> "Hindsight | None":
@@ -51,7 +53,10 @@ class Hindsight(NamedTuple):
             _means(pages.request_of_row[rows].astype(np.intp), score),
         )
         bids = [np.log(batch.numbers["bid"][rows] + 1e-9)] if "bid" in batch.numbers else []
-        table = np.array([gap, ctr, click - ctr, score, score**2, score**2 * score, rivals, *bids])
+        # What the first score led one to expect of the second has wiggles that powers would miss.
+        trend = design.standard(pages, rows, 1) - design.gap_spread * gap
+        controls = [score, score**2, score**2 * score, trend, rivals, *bids]
+        table = np.array([gap, ctr, click - ctr, *controls])
         key = batch.key[rows].astype(np.intp)
         per_key = np.maximum(np.bincount(key), 1)
         for line in table:
@@ -59,13 +64,19 @@ class Hindsight(NamedTuple):
         products = table @ table.T
         inverse = np.linalg.inv(products[1:, 1:] + 1e-6 * np.eye(len(table) - 1))
         slopes = inverse @ products[1:, 0]
-        left = max(products[0, 0] - slopes @ products[1:, 0], 0) / max((per_key - 1).sum(), 1)
+        pulls = (inverse[:2] @ table[1:]) * (table[0] - slopes @ table[1:])
+        errors = [np.linalg.norm(np.bincount(key, pull)) for pull in pulls]  # Keys err as one.
         typical = click.sum() / np.count_nonzero(position)
-        return cls(*(typical * np.array([slopes[0], np.sqrt(left * inverse[0, 0]), slopes[1]])))
+        return cls(*(typical * np.array([slopes[0], errors[0], slopes[1], errors[1]])))
 
     @property
     def favours_unshown(self) -> bool:
         return self.shown < -0.15 - _SURELY * self.shown_error
+
+    @property
+    def learns_as_it_goes(self) -> bool:
+        """A click raises a running CTR on the key's later rows, and so above the clicked one."""
+        return self.clicked < -_SURELY * self.clicked_error
 
     @property
     def follows_clicks(self) -> bool:
@@ -94,6 +105,14 @@ def leak_sign(
     if time is not None and _fades(with_score, without, time):
         return "it predicts the log's earlier clicks far better than its latest ones"
     return None
+
+
+def is_too_good(with_score: Fit, without: Fit) -> bool:
+    """Overfitting to a row's own features leaves no trace but a gain that few real models have."""
+    if without.data.rows.columns.first_score is None or np.log(without.base).var() < _INFORMED:
+        return False  # Any model may beat a baseline that knows nothing.
+    gain, error = _gain_per_click(with_score, without)
+    return gain - 2 * error > _RARE_GAIN
 
 
 def gives_clicks_away(informed: Fit, without: Fit, most_gain: float = _UNCANNY) -> bool:

@@ -2,8 +2,9 @@
 
     chance = key effect * curve[k] * after_click[k] ** (clicked above) * (base + trust[k])
 
-`base` is the exponential of the design's terms and of crowding. With no after-click factor and no trust this is
-the position-based model. The factor covers cascade and DBN users, and trust covers trust bias.
+`base` is the exponential of the design's terms and of crowding. With no crowding, after-click
+factor or trust, this is the position-based model. The first two cover cascade and DBN users, and
+the last covers trust bias.
 """
 
 from typing import NamedTuple
@@ -75,6 +76,8 @@ class Parameters:
         self.free = np.ones(self.size, bool)
         self.free[curve_at] = False
         self.free[self.crowding :] &= fixed_curve is None
+        # With no score, all that is known of appeal is the logged order, and so the position.
+        self.free[self.crowding] &= bool(knot_gaps)
         # A click above cannot cause more clicks below, though keen users make it look that way.
         self.lowest, self.highest = np.full((2, self.size), [[-np.inf], [np.inf]])
         self.highest[self.after_click] = self.highest[self.crowding] = 0
@@ -86,7 +89,9 @@ class Parameters:
 
     def simpler_models(self) -> dict[str, np.ndarray]:
         """The parameters that each plausible simpler account of users holds at zero."""
-        after_click = np.r_[self.crowding, self.after_click]
+        after_click = self.after_click
+        if self.free[self.crowding]:
+            after_click = np.r_[self.crowding, after_click]
         trust = np.arange(self._trust_at, self.size)
         return {"cascade": trust, "trust": after_click, "position": np.r_[after_click, trust]}
 

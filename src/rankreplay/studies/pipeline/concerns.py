@@ -23,6 +23,11 @@ _NO_LOSERS = Concern(
     "the log holds only what was shown, so it lacks the ads that lost.",
     "Log the candidates that were not shown, with their bids and scores.",
 )
+_TOO_GOOD = Concern(
+    "its score beats the baseline's by as much as one that was trained on this log would.",
+    "Replay only requests from after the model's training data, with [log] evaluate_from or a "
+    "[history].",
+)
 SAMPLED_ROWS = Concern(
     "Weights differ within a request. If its rows were sampled, its page cannot be replayed.",
     "Sample whole requests, and give all of a request's rows one weight.",
@@ -57,6 +62,8 @@ def concerns_of(
     )
     if unsupported > _MOST_UNSUPPORTED and not new.in_place:
         concerns.blocking.append(foreign)
+    if trial.lesson.too_good:
+        concerns.blocking.append(_TOO_GOOD)
     concerns.blocking += [
         Concern(f"a self-check failed. {check.detail}", _FAILED[check.name])
         for check in checks

@@ -14,7 +14,7 @@ from rankreplay.base.workers import in_parallel
 from rankreplay.clicks.curve import extended, raw_curve
 from rankreplay.clicks.design import favour, is_position
 from rankreplay.clicks.history import HistoryRule
-from rankreplay.clicks.leaks import Hindsight, gives_clicks_away, leak_sign
+from rankreplay.clicks.leaks import Hindsight, gives_clicks_away, is_too_good, leak_sign
 from rankreplay.clicks.model import ClickModel
 from rankreplay.clicks.pages import Reward
 from rankreplay.clicks.parameters import Behaviour
@@ -36,6 +36,7 @@ class Lesson:
     fitted: Fitted | None  # None for the user's own click score.
     leak: str | None = None
     favours_unshown: bool = False
+    too_good: bool = False  # To be believed with no time split.
 
 
 class Learning:
@@ -187,11 +188,19 @@ class Learning:
         if fitted is plain:
             return Lesson(plain.model, plain)
         hindsight = Hindsight.of(fitted.model.design, fitted.pages)
+        if hindsight and hindsight.learns_as_it_goes:
+            scores = fitted.model.design.scores
+            fitted = self.teacher.fit(self.teacher.design(scores, running=scores[-1]))
         time = fitted.pages.number("time")
         leak = leak_sign(fitted.fit, plain.fit, time, hindsight if self._logger_known else None)
         if leak:
             return Lesson(plain.model, plain, leak)
-        return Lesson(fitted.model, fitted, None, bool(hindsight and hindsight.favours_unshown))
+        return Lesson(
+            fitted.model,
+            fitted,
+            favours_unshown=bool(hindsight and hindsight.favours_unshown),
+            too_good=self.inputs.history is None and is_too_good(fitted.fit, plain.fit),
+        )
 
     def _settle_curve(self, learned: np.ndarray) -> None:
         self.curve, self.curve_source = learned, self.curve_choice.source

@@ -47,9 +47,9 @@ class Teacher:
     features: RowFeatures | None = None
     fixed_curve: np.ndarray | None = None
 
-    def design(self, scores: Sequence[str]) -> Design:
-        survey = self.survey
-        return Design(survey.sample, survey.counts, scores, self.bid, self.key_terms, self.features)
+    def design(self, scores: Sequence[str], running: str | None = None) -> Design:
+        sample, counts = self.survey.sample, self.survey.counts
+        return Design(sample, counts, scores, self.bid, self.key_terms, self.features, running)
 
     def fit(self, design: Design, pages: LoggedPages | None = None) -> Fitted:
         """Fit on the sample or on `pages`. Until `with_effects`, the model has no key effects."""
