@@ -16,6 +16,7 @@ from rankreplay.clicks import kernels
 from rankreplay.clicks.counts import Counts
 from rankreplay.clicks.curve import USUAL_STEEPNESS
 from rankreplay.clicks.kernels import KNOTS
+from rankreplay.clicks.logger import Logger
 from rankreplay.clicks.pages import LoggedPages
 
 RowFeatures = Callable[[LoggedPages, np.ndarray], Sequence[np.ndarray]]
@@ -158,6 +159,8 @@ class Design:
         known = [np.where(keys["rows"] > 0, mean, 0) for mean in means]
         self._key_terms = np.array([*known, *key_terms], np.float32).reshape(-1, len(keys)).T.copy()
         self.was_shown = counts.by_key(counts.cells["views"]) > 0
+        self._means = len(known)
+        self.logger: Logger | None = None  # Set where the log lacks the score that ordered it.
         self._disagreement = None
         if len(self.scores) == 2:
             first, second = (self._scales[name](numbers[name][rows]) for name in self.scores)
@@ -180,6 +183,13 @@ class Design:
         """One of the scores, in standard units."""
         name = self.scores[which]
         return self._scales[name](pages.batch.numbers[name], rows)
+
+    def known(self, pages: LoggedPages) -> tuple[np.ndarray, np.ndarray]:
+        """What may explain the logged order, and each row's place in the counts."""
+        key = self.key_ids(pages).astype(np.intp).take(pages.batch.key)
+        names = [name for name in (*self.scores, self._bid) if name]
+        own = [self._scales[name](pages.batch.numbers[name]) for name in names]
+        return np.vstack((self._key_terms[:, : self._means].take(key, axis=0).T, *own)), key
 
     def key_ids(self, pages: LoggedPages) -> np.ndarray:
         """Where each of the batch's keys is in the counts."""
@@ -207,6 +217,8 @@ class Design:
             near = np.clip(gap, -_FARTHEST, _FARTHEST)
             splines.append((near + _FARTHEST) * ((KNOTS - 1) / (2 * _FARTHEST)))
             linear.append(0.1 * near * scores[0])
+        if self.logger:
+            linear += self.logger.terms(pages, *self.known(pages), rows)
         return Columns(
             np.array(splines, np.float32).reshape(len(splines), rows.size),
             self._below_key_terms(key, linear),

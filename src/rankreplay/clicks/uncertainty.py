@@ -16,6 +16,7 @@ from rankreplay.replay import Placements
 # One factor stands for what a click takes from the items below. However long the log, that loss is
 # known only to about this share.
 _CROWDING_ERROR = 0.15
+_LOGGER_ERROR = 0.25  # The same, of what is inferred of a logger from its order alone.
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,7 @@ class Posterior:
     key: np.ndarray  # Each training row's place in the counts.
     effects: KeyEffects
     clustered: bool  # Whether several requests share a user.
+    infers_logger: bool
 
     def variance(self, appeal: Appeal, sides: list[tuple[Placements, np.ndarray]]) -> float:
         """The variance of the sum, over the sides, of each placement's worth times its chance."""
@@ -48,6 +50,9 @@ class Posterior:
         rivals = [gradient @ shift for shift in self.rival_models().values()]
         habits = self.fit.parameters.after_click
         crowding = _CROWDING_ERROR * gradient[habits] @ np.expm1(-self.fit.theta[habits])
+        if self.infers_logger:  # Its two terms come just before crowding.
+            terms = self.fit.parameters.crowding - np.array([1, 2])
+            variance += (_LOGGER_ERROR * gradient[terms] @ self.fit.theta[terms]) ** 2
         return float(variance + max(np.square(rivals), default=0) + crowding**2)
 
     def rival_models(self) -> dict[str, np.ndarray]:

@@ -28,15 +28,20 @@ class Check:
     detail: str
 
 
+def gives_logged_page(ranker: Ranker, inputs: Inputs, sample: LoggedPages) -> np.ndarray:
+    """For each request."""
+    slots = min(ranker.slots, inputs.log.deepest)
+    replayed = replace(ranker, slots=slots).place(sample, extended([1.0], slots))
+    return ~replayed.differs_from(sample.placements.top(slots))
+
+
 def check_order(inputs: Inputs, sample: LoggedPages) -> Check:
     """How often the baseline's replay gives the logged page."""
     if inputs.baseline.score is None or not sample.row.size:
         return Check(
             "order", None, None, "There is no replayed baseline and logged page to compare."
         )
-    slots = min(inputs.baseline.slots, inputs.log.deepest)
-    replayed = replace(inputs.baseline, slots=slots).place(sample, extended([1.0], slots))
-    same = ~replayed.differs_from(sample.placements.top(slots))
+    same = gives_logged_page(inputs.baseline, inputs, sample)
     numbers = sample.batch.numbers
     marked = "randomised" in numbers and bool(numbers["randomised"].any())
     if marked:

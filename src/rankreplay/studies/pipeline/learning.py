@@ -19,7 +19,13 @@ from rankreplay.clicks.model import ClickModel
 from rankreplay.clicks.pages import Reward
 from rankreplay.clicks.parameters import Behaviour
 from rankreplay.studies.inputs import Inputs
-from rankreplay.studies.pipeline.checks import Check, check_clicks, check_order, check_prices
+from rankreplay.studies.pipeline.checks import (
+    Check,
+    check_clicks,
+    check_order,
+    check_prices,
+    gives_logged_page,
+)
 from rankreplay.studies.pipeline.curves import CurveChoice, choose_curve, confirmed_by_the_rest
 from rankreplay.studies.pipeline.serving import Server
 from rankreplay.studies.pipeline.survey import survey
@@ -53,18 +59,23 @@ class Learning:
         if inputs.history is not None and (reward is None or _has(inputs.history, reward.name)):
             self._earlier = survey(inputs.history, signals, seed, reward)
         self.order_check: Check = check_order(inputs, self.replayed.sample)
-        # Where the baseline explains what was shown, the logger knew nothing that we do not.
-        self._logger_known = (self.order_check.value or 0) >= 0.5 and not is_position(
-            self.replayed.sample, str(inputs.baseline.score)
-        )
+        logger = self._logger()
+        # Where a policy explains what was shown, the logger knew nothing that we do not.
+        self._logger_known = logger is not None and not is_position(self.replayed.sample, logger)
 
         progress("Fitting the click model")
         self.teacher, from_history = self._choose_teacher()
-        self._own = self._known([inputs.baseline.score])
+        self._own = self._known([inputs.baseline.score or logger])
         self.curve_choice = self._choose_curve(from_history)
         self.teacher = replace(self.teacher, fixed_curve=self.curve_choice.fixed)
         self.lessons = self._fit_lessons()
         self.plain = self.lessons[inputs.baseline.score]
+        if not self._logger_known and any(one.model.design.logger for one in self.lessons.values()):
+            self.notes.append(
+                "No policy's score explains the logged order, so the click model infers what the "
+                "logger knew. Log the production score and make it the baseline, for a far sharper "
+                "forecast."
+            )
         self.history_rule = HistoryRule((self._earlier or self.replayed).counts, self.curve)
 
     def learn_key_effects(self, spare_plain: bool = False) -> None:
@@ -103,12 +114,24 @@ class Learning:
         )
         return [order, check_prices(server, inputs, sample), clicks]
 
+    def _logger(self) -> str | None:
+        """The score that ordered the log: the baseline's, or under `logged`, any that fits."""
+        inputs = self.inputs
+        if inputs.baseline.score:
+            return inputs.baseline.score if (self.order_check.value or 0) >= 0.5 else None
+        fits = {
+            gives_logged_page(ranker, inputs, self.replayed.sample).mean(): ranker.score
+            for ranker in inputs.rankers.values()
+            if ranker.score and not ranker.in_place and self.replayed.sample.row.size
+        }
+        return fits[max(fits)] if max(fits, default=0) >= 0.9 else None
+
     def _choose_teacher(self) -> tuple[Teacher, Fitted | None]:
         """The log teaches, with its history as one more signal, unless it has too few clicks."""
         inputs, replayed, earlier = self.inputs, self.replayed, self._earlier
         terms = [] if self._logger_known else [favour(replayed.counts)]
         bid = "bid" if "bid" in inputs.log.roles else None
-        teacher = Teacher(replayed, inputs.depth, True, bid, terms)
+        teacher = Teacher(replayed, inputs.depth, True, bid, terms, infers_logger=bool(terms))
         if earlier is None:
             return teacher, None
         # A time split exists because the scores may have seen the earlier clicks.

@@ -1,6 +1,6 @@
 """One log's clicks, as the source of fitted click models."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
@@ -13,6 +13,7 @@ from rankreplay.clicks.crowding import Crowding
 from rankreplay.clicks.design import Design, RowFeatures
 from rankreplay.clicks.effects import KeyEffects
 from rankreplay.clicks.fit import Fit, Training, fit
+from rankreplay.clicks.logger import Logger
 from rankreplay.clicks.model import ClickModel, click_weight, overall_curve, training_set
 from rankreplay.clicks.pages import LoggedPages, Reward
 from rankreplay.clicks.parameters import Parameters
@@ -21,6 +22,7 @@ from rankreplay.clicks.uncertainty import Posterior
 from rankreplay.studies.pipeline.survey import Survey
 
 _MANY_ROWS = 150_000
+ByKey = tuple[np.ndarray, list[np.ndarray]]  # A batch's keys, and sums for each.
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +48,16 @@ class Teacher:
     key_terms: Sequence[np.ndarray] = ()
     features: RowFeatures | None = None
     fixed_curve: np.ndarray | None = None
+    infers_logger: bool = False
 
     def design(self, scores: Sequence[str], running: str | None = None) -> Design:
         sample, counts = self.survey.sample, self.survey.counts
-        return Design(sample, counts, scores, self.bid, self.key_terms, self.features, running)
+        design = Design(sample, counts, scores, self.bid, self.key_terms, self.features, running)
+        if self.infers_logger and design.scores and sample.batch.rows > sample.batch.requests:
+            design.logger = logger = Logger.fit(sample, *design.known(sample), len(counts.keys))
+            if self.survey.is_sampled:  # Keys that the sample lacks need the rest of the log.
+                design.logger = logger.with_keys(*self._by_key(partial(_wins, design, logger), 2))
+        return design
 
     def fit(self, design: Design, pages: LoggedPages | None = None) -> Fitted:
         """Fit on the sample or on `pages`. Until `with_effects`, the model has no key effects."""
@@ -92,15 +100,9 @@ class Teacher:
 
     def with_all_effects(self, fits: list[Fitted]) -> list[Fitted]:
         """Key effects from the whole log. That takes a pass, unless the sample is all of it."""
-        surveyed, index = self.survey, self.survey.counts.keys.index
-        models = [fitted.model for fitted in fits] if surveyed.is_sampled else []
-        expected = np.zeros((len(models), len(index)))
-        if models:
-            work = partial(_expected_by_key, models, surveyed.sample.reward)
-            for keys, parts in surveyed.log.map(work):
-                at = index.find(keys).astype(np.intp)
-                for total, part in zip(expected, parts, strict=True):
-                    np.add.at(total, at, part)
+        models = [fitted.model for fitted in fits] if self.survey.is_sampled else []
+        work = partial(_expected_by_key, models, self.survey.sample.reward)
+        expected = self._by_key(work, len(models))
         pairs = zip_longest(fits, expected)
         return list(in_parallel(lambda pair: self.with_effects(*pair), pairs))
 
@@ -123,12 +125,23 @@ class Teacher:
             self._key(fitted),
             fitted.model.effects,
             clustered="user" in self.survey.log.roles,
+            infers_logger=fitted.model.design.logger is not None,
         )
 
     def tempering(self, fitted: Fitted, slots: int) -> Tempering | None:
         assert fitted.model.effects is not None
         key = self._key(fitted)
         return Tempering.learn(fitted.pages, fitted.fit, fitted.model.effects, key, slots)
+
+    def _by_key(self, work: Callable[[Batch], ByKey], lines: int) -> np.ndarray:
+        """Sums over the whole log, for each key in the counts."""
+        index = self.survey.counts.keys.index
+        totals = np.zeros((lines, len(index)))
+        for keys, parts in self.survey.log.map(work) if lines else ():
+            at = index.find(keys).astype(np.intp)
+            for total, part in zip(totals, parts, strict=True):
+                np.add.at(total, at, part)
+        return totals
 
     @staticmethod
     def _key(fitted: Fitted) -> np.ndarray:
@@ -150,8 +163,15 @@ def _fitted(
     return Fitted(model, found, covariance, pages)
 
 
-def _expected_by_key(
-    models: list[ClickModel], reward: Reward | None, batch: Batch
-) -> tuple[np.ndarray, list[np.ndarray]]:
+def _wins(design: Design, logger: Logger, batch: Batch) -> ByKey:
+    """How often each key was shown, and how often the logger's model says that it should be."""
+    pages = LoggedPages(batch)
+    due = logger.due(pages, *design.known(pages))
+    return batch.keys, [
+        np.bincount(batch.key, one, batch.keys.size) for one in (batch.position > 0, due)
+    ]
+
+
+def _expected_by_key(models: list[ClickModel], reward: Reward | None, batch: Batch) -> ByKey:
     pages = LoggedPages(batch, reward)
     return batch.keys, [model.expected_by_key(pages) for model in models]
