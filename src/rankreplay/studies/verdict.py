@@ -26,6 +26,7 @@ class Concerns:
     fatal: list[Concern] = field(default_factory=list)  # No confident verdict either way.
     blocking: list[Concern] = field(default_factory=list)  # Not promising.
     by_outcome: dict[str, Concern] = field(default_factory=dict)  # That outcome cannot decide.
+    scope: str = ""  # What the forecast leaves out, said after any confident verdict.
     width: Concern | None = None  # What widens the interval, if a longer log will not do.
 
 
@@ -47,6 +48,8 @@ def judge(
     verdict, (reason, remedy) = _decide(main, decision, concerns, guardrails, candidates, requests)
     if main.lift is not None and main.lift > 0 and matched_load and not concerns.fatal:
         reason += _more_ads(main.lift, matched_load, decision.metric)
+    if verdict != INCONCLUSIVE and concerns.scope:
+        reason += f" {concerns.scope}"
     return {
         "verdict": verdict,
         "reason": reason,

@@ -62,6 +62,8 @@ def concerns_of(
     )
     if unsupported > _MOST_UNSUPPORTED and not new.in_place:
         concerns.blocking.append(foreign)
+    if trial.server.lacks_losers and new.auction is None:
+        concerns.scope = "That is for reordering the items that were shown, and no others."
     if trial.lesson.too_good:
         concerns.blocking.append(_TOO_GOOD)
     concerns.blocking += [

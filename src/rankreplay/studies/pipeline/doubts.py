@@ -3,9 +3,10 @@
 All of this is worked out on the sample of requests.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
+from itertools import product
 
 import numpy as np
 
@@ -18,6 +19,9 @@ from rankreplay.studies.pipeline.learning import Learning, Lesson
 from rankreplay.studies.pipeline.rankers import Ranker
 from rankreplay.studies.pipeline.serving import Server
 from rankreplay.studies.pipeline.tallies import Comparison, Served
+
+# Choosing among all candidates may gain or lose this many times what reordering the winners does.
+_WITH_LOSERS = 3
 
 
 @dataclass(frozen=True)
@@ -189,7 +193,35 @@ class Trial:
             found.append(
                 {name: totals * [1, 1 / (1 - self.room)] for name, totals in central.items()}
             )
+        if self._may_prefer_losers():
+            found += self._refilled(central)
         return found
+
+    def _may_prefer_losers(self) -> bool:
+        """Whether a new score meets a shown-only auction, whose losers it might have shown."""
+        old, new, pages = self.sides[0].ranker, self.sides[-1].ranker, self.pages
+        if not self.server.lacks_losers or new is old or new.auction is None:
+            return False
+        after = new.rank_score(pages, pages.row)
+        if old.score:
+            ratio = after / old.rank_score(pages, pages.row)
+            return bool(np.nanstd(ratio) > 0.01 * np.nanmean(ratio))
+        out_of_order = (np.diff(after) > 0)[np.diff(pages.request_of_row[pages.row]) == 0]
+        return not out_of_order.size or out_of_order.mean() > 0.01
+
+    def _refilled(self, central: dict[str, np.ndarray]) -> Iterator[dict[str, np.ndarray]]:
+        """The replay sees each ad that falls below the reserve, and none that rises above it."""
+        curve = self.server.curve
+        wanted, filled = (curve[side.placements.position].sum() for side in self.sides)
+        refill = max(wanted / filled, 1) if filled else 1
+        lifts = {name: refill * new / old - 1 for name, (old, new) in central.items()}
+        # Losers also hold prices up, so that revenue may do as well as clicks.
+        priced = {name: max(lift, lifts.get("clicks", lift)) for name, lift in lifts.items()}
+        for own, gain in product((lifts, priced), (1, _WITH_LOSERS)):
+            yield {
+                name: old * np.array([1, max(1 + gain * own[name], 0)])
+                for name, (old, _) in central.items()
+            }
 
     def _served_by(self, server: Server, model: ClickModel) -> dict[str, np.ndarray]:
         sides = [Served(server, side.ranker, self.pages) for side in self.sides]
