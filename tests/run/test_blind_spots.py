@@ -76,7 +76,7 @@ def test_a_running_ctr_from_earlier_requests_is_no_leak():
 
 @pytest.mark.parametrize("sentinel", [-1, -999])
 def test_a_sentinel_on_rows_that_nobody_shows_hardly_moves_the_forecast(sentinel):
-    log = world().log.with_columns(p_new=CHANGES["better"](world()).score * pl.col("bid"))
+    log = world().log.with_columns(p_new=pl.col("bid") * CHANGES["better"](world()).score)
     log = log.with_columns(p_prod=pl.col("p_prod") * pl.col("bid")).drop("bid", "price")
     organic = {key: own for key, own in scenario(world()).items() if key != "auction"}
     last = (pl.col("p_new").rank().over("request") == 1) & (pl.col("request") % 5 == 0)

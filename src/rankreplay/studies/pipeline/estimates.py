@@ -13,7 +13,6 @@ from rankreplay.studies.pipeline.doubts import Doubt
 from rankreplay.studies.pipeline.tallies import PolicyTotals
 
 Z = 1.96
-_LIKELY_MISFIT = 0.02
 _NOT_NEGATIVE = (0.0, math.inf)
 
 
@@ -103,9 +102,13 @@ def misfit(new: Totals, old: Totals | None) -> float:
     gap = ours.minus(theirs, new.total("direct") / old.total("direct"))
     if not gap.has_spread:
         return 0.0
-    size, noise = (abs(one) / old.total("direct") for one in (gap.value, gap.se))
+    size, noise = (
+        abs(one) / old.total("direct")
+        for one in (gap.value, math.hypot(gap.se, gap.rise, gap.fall))
+    )
     # Heavy weights can make the test far noisier than any likely error. It then says little.
-    say = 1.0 if size > 3.5 * noise else 1 / (1 + (noise / _LIKELY_MISFIT) ** 2)
+    likely_error = 0.01 + 0.1 * abs(new.total("direct") / old.total("direct") - 1)
+    say = 1.0 if size > 3.5 * noise else 1 / (1 + (noise / likely_error) ** 2)
     return say * math.sqrt(max(size**2 - noise**2, 0))
 
 
