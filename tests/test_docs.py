@@ -61,7 +61,8 @@ def test_the_readme_shows_what_the_demo_prints(tmp_path, monkeypatch):
     shown = next(text for language, text in blocks(ROOT / "README.md") if language == "text")
     printed, figure = shell("rankreplay demo"), r"[-+]\d+\.\d+"
     printed = printed[printed.index("PROMISING") :]
-    assert re.findall("[A-Za-z_]+", printed[: len(shown)]) == re.findall("[A-Za-z_]+", shown)
+    words = re.findall("[A-Za-z_]+", shown)
+    assert re.findall("[A-Za-z_]+", printed)[: len(words)] == words
     ours, theirs = ([float(one) for one in re.findall(figure, text)] for text in (shown, printed))
     assert ours == pytest.approx(theirs[: len(ours)], abs=0.11)  # A last digit may round otherwise.
 

@@ -4,6 +4,7 @@ import pytest
 from rankreplay.base.errors import InputError
 from rankreplay.base.hashing import HashIndex, mix
 from rankreplay.base.keyed import KeyedPart, KeyedSums
+from rankreplay.base.moving import gather, scatter
 from rankreplay.base.outputs import write_text, writing
 from rankreplay.base.workers import in_parallel
 
@@ -54,3 +55,14 @@ def test_writing_through_a_link_keeps_the_link(tmp_path):
     write_text(tmp_path / "link", "new")
     assert (tmp_path / "link").is_symlink()
     assert (tmp_path / "real").read_text() == "new"
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int16, np.float32, np.float64, np.uint64])
+def test_gather_and_scatter_agree_with_numpy(dtype):
+    random = np.random.default_rng(0)
+    values, order = (
+        random.integers(0, 2 if dtype is bool else 999, 50).astype(dtype),
+        random.permutation(50),
+    )
+    assert np.array_equal(gather(values, order[:20].astype(np.int32)), values[order[:20]])
+    assert np.array_equal(scatter(values, order)[order], values)

@@ -83,8 +83,8 @@ def test_crowding_lowers_what_lies_below_more_appeal_than_usual():
 def test_history_is_shrunk_and_an_unseen_key_learns_from_its_item():
     alone = KeyEffects.learn(np.array([30.0, 10]), np.array([20.0, 20]), 0.1, [])
     assert alone.mean == pytest.approx([(10 + 30) / (10 + 20), (10 + 10) / (10 + 20)])
-    query, item = np.divmod(np.arange(400, dtype=np.uint64), np.uint64(20))
+    query, item = np.divmod(np.arange(400), 20)
     expected = np.r_[0, np.full(399, 30.0)]
     clicks = expected * np.where(item % 2 == 0, 1.5, 0.5)
-    parts = [part * np.uint64(0x9E3779B97F4A7C15) for part in (query, item)]
+    parts = [query, item]
     assert KeyEffects.learn(clicks, expected, 0.25, parts).mean[0] == pytest.approx(1.5, abs=0.08)

@@ -9,6 +9,7 @@ import polars as pl
 from rankreplay.base.cached import cached
 from rankreplay.base.hashing import factorize
 from rankreplay.base.jit import frozen
+from rankreplay.base.moving import gather
 
 _TYPES = {
     "starts": np.int64,
@@ -68,20 +69,20 @@ class Batch:
         sizes = self.starts[requests + 1] - self.starts[requests]
         starts = np.concatenate(([0], np.cumsum(sizes)))
         rows = np.repeat(self.starts[requests] - starts[:-1], sizes) + np.arange(starts[-1])
-        key = self.key[rows]
+        key = gather(self.key, rows)
         used = np.zeros(self.keys.size, bool)
         used[key] = True
         return Batch(
             starts=starts,
             request=self.request[requests],
             unit=self.unit[requests],
-            item=self.item[rows],
+            item=gather(self.item, rows),
             key=(np.cumsum(used, dtype=np.int32) - 1)[key],
-            position=self.position[rows],
-            click=self.click[rows],
+            position=gather(self.position, rows),
+            click=gather(self.click, rows),
             keys=self.keys[used],
             key_parts=self.key_parts[:, used],
-            numbers={name: values[rows] for name, values in self.numbers.items()},
+            numbers={name: gather(values, rows) for name, values in self.numbers.items()},
             labels=self.labels[rows] if self.labels.width else self.labels,
         )
 

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from rankreplay.base.cached import cached
 from rankreplay.base.groups import sum_by_group
 from rankreplay.base.hashing import combine, factorize
 from rankreplay.base.jit import frozen
 from rankreplay.base.keyed import KeyedPart, KeyedSums
+from rankreplay.base.moving import gather
 from rankreplay.clicks.pages import LoggedPages
 
 
@@ -25,7 +27,7 @@ def count(pages: LoggedPages, signals: Sequence[str]) -> tuple[KeyedPart, KeyedP
     sums = {name: sum_by_group(batch.key, own, batch.keys.size) for name, own in columns.items()}
     parts = {f"part {index}": part for index, part in enumerate(batch.key_parts)}
 
-    shown_keys = batch.keys.take(pages.key)
+    shown_keys = gather(batch.keys, pages.key)
     cell, cells = factorize(cell_hashes(shown_keys, pages.position))
     cell = cell.astype(np.intp)
     example = np.empty(cells.size, np.intp)
@@ -33,7 +35,7 @@ def count(pages: LoggedPages, signals: Sequence[str]) -> tuple[KeyedPart, KeyedP
     return KeyedPart(batch.keys, sums, parts), KeyedPart(
         cells,
         {"views": np.bincount(cell, pages.views), "clicks": np.bincount(cell, pages.clicks)},
-        {"key": shown_keys[example], "position": pages.position[example]},
+        {"key": gather(shown_keys, example), "position": gather(pages.position, example)},
     )
 
 
@@ -59,6 +61,12 @@ class Counts:
         while f"part {len(parts)}" in self.keys:
             parts.append(self.keys[f"part {len(parts)}"])
         return parts
+
+    @cached
+    def families(self) -> list[np.ndarray]:
+        """Keys of several parts, numbered by each. Read it once all are counted."""
+        parts = self.key_parts
+        return [factorize(part)[0].astype(np.intp) for part in parts] if len(parts) > 1 else []
 
     @property
     def offered(self) -> np.ndarray:

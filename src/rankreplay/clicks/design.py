@@ -12,6 +12,7 @@ import numpy as np
 
 from rankreplay.base.cached import cached
 from rankreplay.base.jit import frozen
+from rankreplay.base.moving import gather
 from rankreplay.clicks import kernels
 from rankreplay.clicks.counts import Counts
 from rankreplay.clicks.curve import USUAL_STEEPNESS
@@ -202,9 +203,11 @@ class Design:
         splines = [self._scales[n].knots(z) for n, z in zip(self.scores, scores, strict=True)]
         linear = []
         if self.scores and pages.batch.rows > pages.batch.requests:
-            request = pages.request_of_row.take(rows).astype(np.intp)
+            request = gather(pages.request_of_row, rows)
             for name in self.scores:
-                linear.append(self._scales[name](pages.request_mean(numbers[name])).take(request))
+                linear.append(
+                    gather(self._scales[name](pages.request_mean(numbers[name])), request)
+                )
         else:
             linear += [np.zeros_like(score) for score in scores]
         if self._bid:

@@ -6,10 +6,11 @@ A key's effect has a gamma prior, so its posterior mean is `(strength + clicks) 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
-from rankreplay.base.hashing import factorize
+from rankreplay.base.moving import gather
 
 _LEAST_VARIANCE = 1e-3
 _USUAL_VARIANCE = 0.1
@@ -54,26 +55,40 @@ class KeyEffects:
 
     @classmethod
     def learn(
-        cls, clicks: np.ndarray, expected: np.ndarray, variance: float, parts: Sequence[np.ndarray]
+        cls,
+        clicks: np.ndarray,
+        expected: np.ndarray,
+        variance: float,
+        families: Sequence[np.ndarray],
     ) -> "KeyEffects":
-        """`variance` is that of the whole effect, which the key and its families share out."""
-        groups = [factorize(part)[0].astype(np.intp) for part in parts] if len(parts) > 1 else []
-        shares = [_family_variance(group, clicks, expected, variance) for group in groups]
+        """`variance` is that of the whole effect, which the key and its families share out.
+
+        Each of `families` numbers the keys by one of their parts.
+        """
+        known = np.flatnonzero((expected > 0) | (clicks > 0))  # The rest only inherit.
+        seen, due, groups = clicks[known], expected[known], [group[known] for group in families]
+        shares = [_family_variance(group, seen, due, variance) for group in groups]
         own = max(variance - sum(shares), 0.15 * variance)
         # A key with many clicks says no more of its family than its own effect allows.
-        say = 1 / (1 + own * expected)
-        level = (say @ clicks + 1) / (say @ expected + 1)
-        means = [np.ones(clicks.size) for _ in groups]
-        families: dict[int, Family] = {}
+        say = 1 / (1 + own * due)
+        seen, due = say * seen, say * due
+        level = (seen.sum() + 1) / (due.sum() + 1)
+        means = [np.ones(known.size) for _ in groups]
+        sums: dict[int, list[np.ndarray]] = {}
         for index in [*range(len(groups))] * 2:
-            group, share = groups[index], shares[index]
-            others = level * np.prod([*means[:index], *means[index + 1 :]], axis=0)
-            seen, due = say * clicks, say * expected * others
-            top, bottom = (1 / share + np.bincount(group, sums) for sums in (seen, due))
-            means[index] = (top[group] - seen) / (bottom[group] - due)
-            families[index] = Family(group, 1 / top)
-        mean = level * np.prod(means, axis=0)
-        return cls(1 / own + clicks, 1 / own / mean + expected, expected, list(families.values()))
+            group, size = groups[index], int(families[index].max()) + 1
+            owed = reduce(np.multiply, [*means[:index], *means[index + 1 :]], level * due)
+            sums[index] = [
+                1 / shares[index] + np.bincount(group, one, size) for one in (seen, owed)
+            ]
+            top, bottom = (gather(one, group) for one in sums[index])
+            means[index] = (top - seen) / (bottom - owed)
+        mean = np.full(clicks.size, level)
+        for group, (top, bottom) in zip(families, sums.values(), strict=True):
+            mean *= gather(top / bottom, group)
+        mean[known] = reduce(np.multiply, means, level)
+        learned = [Family(group, 1 / sums[index][0]) for index, group in enumerate(families)]
+        return cls(1 / own + clicks, 1 / own / mean + expected, expected, learned)
 
     @property
     def mean(self) -> np.ndarray:

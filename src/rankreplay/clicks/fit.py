@@ -6,6 +6,7 @@ import numpy as np
 
 from rankreplay.base.cached import cached
 from rankreplay.base.jit import frozen
+from rankreplay.base.moving import gather
 from rankreplay.clicks import kernels
 from rankreplay.clicks.design import Columns
 from rankreplay.clicks.effects import shared_variance
@@ -28,9 +29,9 @@ class Rows:
     def chance(self, base: np.ndarray, behaviour: Behaviour) -> np.ndarray:
         """Before the key effect, and knowing whether there was a click above."""
         curve, after_click, trust = behaviour
-        slot = self.position.astype(np.intp)
-        attention = np.column_stack((curve, curve * after_click)).take(2 * slot + self.after_click)
-        return attention * (base + trust.take(slot))
+        by_slot = np.column_stack((curve, curve * after_click)).ravel()
+        attention = gather(by_slot, 2 * self.position + self.after_click)
+        return attention * (base + gather(trust, self.position))
 
     def gradient(
         self,
@@ -156,7 +157,7 @@ class Fit:
 
     def _derivatives(self, second_order: tuple[np.ndarray, ...] | None) -> np.ndarray:
         data, parameters = self.data, self.parameters
-        residual = data.clicks - self.key_effect.take(data.key) * self.expected
+        residual = data.clicks - gather(self.key_effect, data.key) * self.expected
         gradient = data.rows.gradient(parameters, self.theta, self.base, residual, second_order)
         return gradient - parameters.precision @ (self.theta - parameters.centre)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rankreplay.base.moving import gather
 from rankreplay.clicks.model import Appeal, ClickModel
 from rankreplay.clicks.pages import LoggedPages
 from rankreplay.clicks.support import Support
@@ -48,7 +49,7 @@ class Forecaster:
         unsupported = self.support.of_rows(appeal)
         found = []
         for placements in shown:
-            share = unsupported.take(appeal.place.take(placements.row))
+            share = gather(unsupported, gather(appeal.place, placements.row))
             logged = placements is pages.placements
             chance = appeal.chances(placements)
             found.append(self.bounded(pages, appeal, placements, chance, share, logged))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from rankreplay.base.batch import Batch
+from rankreplay.base.moving import gather
 from rankreplay.clicks.counts import Counts, cell_hashes
 from rankreplay.replay import Placements
 
@@ -32,7 +33,7 @@ class HistoryRule:
 
     def chances(self, batch: Batch, placements: Placements) -> tuple[np.ndarray, np.ndarray]:
         """Each placement's chance of a click, and the index in `BRANCHES` of its source."""
-        keys = batch.keys.take(batch.key.take(placements.row))
+        keys = gather(batch.keys, gather(batch.key, placements.row))
         chance = self._cell_rate.take(self._cells.find(cell_hashes(keys, placements.position)))
         branch = np.zeros(chance.size, np.int8)
         moved = np.flatnonzero(np.isnan(chance))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rankreplay.base.moving import gather
 from rankreplay.clicks import kernels
 from rankreplay.clicks.crowding import NO_CROWDING, Crowding
 from rankreplay.clicks.design import Columns, Design
@@ -34,8 +35,8 @@ class Appeal:
 
     def read(self, placements: Placements) -> tuple[np.ndarray, np.ndarray]:
         """The chances of a click, and of no click above."""
-        at = self.place.take(placements.row)
-        base = self.crowding.lowered(placements, self.base.take(at))
+        at = gather(self.place, placements.row)
+        base = self.crowding.lowered(placements, gather(self.base, at))
         return kernels.read_down(
             placements.starts, at, placements.position, base, self.effect, *self.behaviour
         )
@@ -76,11 +77,11 @@ class ClickModel:
         )
         if self.effects is None:
             return appeal
-        top, bottom = self.effects.numerator.take(key), self.effects.denominator.take(key)
+        top, bottom = gather(self.effects.numerator, key), gather(self.effects.denominator, key)
         if self.own_weight:  # No row's own click may feed its prediction.
-            at = place.take(pages.row).astype(np.intp)
+            at = gather(place, pages.row).astype(np.intp)
             top[at] -= self.own_weight * pages.clicks
-            bottom[at] -= self.own_weight * self._expected(pages, columns, base.take(at))
+            bottom[at] -= self.own_weight * self._expected(pages, columns, gather(base, at))
         return replace(appeal, effect=top / bottom)
 
     def base(self, pages: LoggedPages, rows: np.ndarray) -> tuple[np.ndarray, Columns, np.ndarray]:
@@ -103,7 +104,7 @@ class ClickModel:
 
 def columns_of(design: Design, pages: LoggedPages, rows: np.ndarray) -> tuple[np.ndarray, Columns]:
     rows = rows.astype(np.intp, copy=False)
-    key = design.key_ids(pages).astype(np.intp).take(pages.batch.key.take(rows))
+    key = design.key_ids(pages).astype(np.intp).take(gather(pages.batch.key, rows))
     return key, design.columns(pages, rows, key)
 
 

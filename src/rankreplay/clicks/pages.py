@@ -9,6 +9,7 @@ from rankreplay.base.batch import Batch
 from rankreplay.base.cached import cached
 from rankreplay.base.groups import sum_by_group
 from rankreplay.base.hashing import uniform
+from rankreplay.base.moving import gather
 from rankreplay.clicks import kernels
 from rankreplay.replay import Candidates, logged_placements
 
@@ -48,13 +49,13 @@ class LoggedPages:
 
     @cached
     def key(self) -> np.ndarray:
-        return self.batch.key.take(self.row)
+        return gather(self.batch.key, self.row)
 
     @cached
     def click(self) -> np.ndarray:
         if self.reward:
             return self.batch.numbers[self.reward.name].take(self.row) / self.reward.largest
-        return self.batch.click.take(self.row)
+        return gather(self.batch.click, self.row)
 
     @cached
     def weight(self) -> np.ndarray | None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from rankreplay.base.groups import finite, ratio
 from rankreplay.base.jit import frozen, kernel
+from rankreplay.base.moving import gather
 from rankreplay.metrics.levels import Levels
 from rankreplay.metrics.pointwise import prediction_error
 from rankreplay.metrics.shown import Outcomes
@@ -93,4 +94,4 @@ class Bands:
         return self.of_cells(self.ruler.locate(scores))
 
     def of_cells(self, cells: np.ndarray) -> np.ndarray:
-        return self._band.take(cells, mode="clip")
+        return gather(self._band, cells)

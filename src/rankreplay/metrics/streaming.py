@@ -12,13 +12,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rankreplay.base.groups import BUCKETS, add_by_group, sum_by_group
+from rankreplay.base.groups import BUCKETS, sum_by_group
 from rankreplay.base.jit import frozen, kernel
 from rankreplay.metrics import pointwise
 from rankreplay.metrics.calibration import Bands, Table, score_levels
-from rankreplay.metrics.levels import Levels
+from rankreplay.metrics.levels import Levels, Ruler
 from rankreplay.metrics.roc import Roc, click_levels
-from rankreplay.metrics.shown import Shown
+from rankreplay.metrics.shown import Outcomes, Shown
 from rankreplay.metrics.totals import Tally
 
 CAPACITY = 1 << 18
@@ -93,6 +93,16 @@ def survey(
     )
 
 
+def _misses_by_cell(ruler: Ruler, outcomes: Outcomes, scores: np.ndarray) -> np.ndarray:
+    if outcomes.plain and np.array_equal(
+        outcomes.hits[outcomes.clicked], np.ones(outcomes.clicked.size)
+    ):
+        scores = scores[outcomes.hits == 0]
+        scores.sort()  # That costs less than the cache misses that it saves.
+        return sum_by_group(ruler.locate(scores), np.ones(scores.size), ruler.cells)
+    return sum_by_group(ruler.locate(scores), outcomes.misses, ruler.cells)
+
+
 def tally(shown: Shown, scores: np.ndarray, plan: Plan) -> Tally:
     scores = np.asarray(scores, np.float64)
     outcomes, lists = shown.outcomes, shown.lists
@@ -108,10 +118,10 @@ def tally(shown: Shown, scores: np.ndarray, plan: Plan) -> Tally:
     _add_right(*runs, *counts, coarse, frozen(plan.shares_right), right)
     sums["hits_right"], sums["misses_right"] = right.T
 
-    misses, top_misses = np.zeros(plan.click_ruler.cells), np.zeros(plan.top_ruler.cells)
-    add_by_group(misses, plan.click_ruler.locate(scores), outcomes.misses)
+    misses = _misses_by_cell(plan.click_ruler, outcomes, scores)
+    top_misses = np.zeros(plan.top_ruler.cells)
     if plan.top_clicks.values.size:
-        add_by_group(top_misses, plan.top_ruler.locate(scores[shown.top_rows]), shown.top.misses)
+        top_misses = _misses_by_cell(plan.top_ruler, shown.top, scores[shown.top_rows])
     return Tally(
         sums=sums,
         roc=Roc(plan.clicks, misses),

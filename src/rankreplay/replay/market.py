@@ -9,6 +9,7 @@ import numpy as np
 from rankreplay.base.cached import cached
 from rankreplay.base.hashing import combine, factorize, mix
 from rankreplay.base.jit import frozen
+from rankreplay.base.moving import gather
 from rankreplay.replay import engine, pages
 
 _PRICING = {"gsp": engine.GSP, "vcg": engine.VCG, "first": engine.FIRST_PRICE}
@@ -124,7 +125,7 @@ def logged_placements(
     return Placements(
         frozen(ends),
         frozen(row),
-        frozen(position.take(row)),
+        frozen(gather(position, row)),
         None if price is None else price.take(row),
     )
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from rankreplay import metrics
 from rankreplay.base.batch import Batch
+from rankreplay.base.moving import gather
 from rankreplay.estimators import buckets_of
 
 Key = tuple[str, bool]  # A score's name, and whether it is multiplied by the position curve.
@@ -21,7 +22,7 @@ Part = TypeVar("Part", metrics.Survey, metrics.Tally)
 
 def shown_of(batch: Batch) -> metrics.Shown:
     def shown(column: np.ndarray | None) -> Any:
-        return column if column is None or everything else column.take(batch.shown)
+        return column if column is None or everything else gather(column, batch.shown)
 
     everything = batch.shown.size == batch.rows
     before = np.zeros(batch.rows + 1, np.int32)
@@ -96,9 +97,9 @@ class Offline:
         return results
 
     def _scores(self, batch: Batch, shown: metrics.Shown) -> Iterator[tuple[Key, np.ndarray]]:
-        attention = None if self.curve is None else self.curve.take(shown.position)
+        attention = None if self.curve is None else gather(self.curve, shown.position)
         for column in dict.fromkeys(self.scores.values()):  # Policies may share a score.
-            scores = batch.numbers[column].take(batch.shown)
+            scores = gather(batch.numbers[column], batch.shown)
             yield (column, False), scores
             if attention is not None:
                 yield (column, True), scores * attention

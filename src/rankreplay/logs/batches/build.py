@@ -9,6 +9,7 @@ from rankreplay.base.batch import Batch
 from rankreplay.base.errors import InputError
 from rankreplay.base.hashing import combine, factorize
 from rankreplay.base.jit import frozen
+from rankreplay.base.moving import gather
 from rankreplay.logs.batches.grouping import SAME_ITEM, SAME_SLOT, repeats
 from rankreplay.logs.batches.packed import Packed
 from rankreplay.logs.cells.problems import Problems
@@ -84,7 +85,7 @@ def _keys(parts: list[np.ndarray], rows: int) -> tuple[np.ndarray, np.ndarray, n
     key, keys = factorize(hashes)
     example = np.empty(keys.size, np.int64)
     example[key] = np.arange(rows)
-    return key, keys, np.stack([part[example] for part in parts])
+    return key, keys, np.stack([gather(part, example) for part in parts])
 
 
 def _wanted(

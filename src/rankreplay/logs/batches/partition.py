@@ -136,14 +136,11 @@ def _grouped(plan: Plan, rows: Rows, tally: Tally) -> Packed | None:
     if not len(rows):
         return None
     hashes = rows["request"]
-    starts = runs(hashes)
     # The first test is quick, and settles it for shuffled rows.
-    if plan.grouped and not all(
-        all_differ(hashes[some]) for some in (starts[:-1][:4096], starts[:-1])
-    ):
+    if plan.grouped and not all(all_differ(own[runs(own)[:-1]]) for own in (hashes[:4096], hashes)):
         order, starts = grouping_order(hashes)
-        rows = rows.take(order)
-    return build(plan, rows, starts, tally)
+        return build(plan, rows.take(order), starts, tally)
+    return build(plan, rows, runs(hashes), tally)
 
 
 def _split(plan: Plan, parts: int, piece: Sequence[Slice]) -> tuple[list[Rows], Tally]:
@@ -154,5 +151,4 @@ def _split(plan: Plan, parts: int, piece: Sequence[Slice]) -> tuple[list[Rows], 
 def _deal(rows: Rows, parts: int) -> list[Rows]:
     # Other bits of this hash number the requests within a part, so these are the highest.
     part = (rows["request"] >> np.uint64(40)) * np.uint64(parts) >> np.uint64(24)
-    order, starts = order_by(frozen(part, np.int32), parts)
-    return rows.dealt(np.split(order, starts[1:-1]))
+    return rows.dealt(*order_by(frozen(part, np.int32), parts))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from rankreplay.base.hashing import sample_draw
+from rankreplay.base.hashing import HashIndex, sample_draw
 
 NAMED_ROWS = 500_000
 ROLES = ("request", "item")
@@ -30,7 +30,9 @@ class Names:
         """Which of these request hashes are in the sample."""
         if self._table is None:
             return np.zeros(requests.size, bool)
-        return pl.Series(requests).is_in(self._table["request hash"].implode()).to_numpy()
+        sampled = HashIndex()
+        sampled.add(self._table["request hash"].to_numpy())
+        return sampled.find(requests) >= 0
 
     def of(self, request: np.uint64) -> tuple[str, dict[int, str]]:
         """A sampled request's id, and the id of each of its items by hash."""

@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import polars as pl
+
+from rankreplay.base.moving import gather, scatter
 
 BAD, RECENT = 1, 2  # The bits of the column "flags".
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Each column is a numpy array where it can be, because numpy reorders rows the faster."""
+    """Each column is a numpy array where it can be, because those are reordered the faster."""
 
     columns: dict[str, Any]
 
@@ -29,22 +32,23 @@ class Rows:
         return Rows({name: column[start:end] for name, column in self.columns.items()})
 
     def take(self, order: np.ndarray) -> "Rows":
-        return self.dealt([order])[0]
+        return Rows(
+            {
+                name: gather(own, order) if isinstance(own, np.ndarray) else own.gather(order)
+                for name, own in self.columns.items()
+            }
+        )
 
-    def dealt(self, hands: Sequence[np.ndarray]) -> list["Rows"]:
-        """The rows with each list of indices."""
-        arrays = {name: own for name, own in self.columns.items() if isinstance(own, np.ndarray)}
-        # A hand is allocated together, so it frees one stretch. Filling by column suits the cache.
-        dealt = [
-            {name: np.empty(hand.size, own.dtype) for name, own in arrays.items()} for hand in hands
-        ]
-        for name, column in self.columns.items():
-            for columns, hand in zip(dealt, hands, strict=True):
-                if name in arrays:
-                    column.take(hand, out=columns[name], mode="wrap")
-                else:
-                    columns[name] = column.gather(hand)
-        return [Rows(columns) for columns in dealt]
+    def dealt(self, order: np.ndarray, starts: np.ndarray) -> list["Rows"]:
+        """All the rows in this order, cut at `starts`. With few hands, it pays to read in turn."""
+        to = scatter(np.arange(order.size), order)
+        moved = Rows(
+            {
+                name: scatter(own, to) if isinstance(own, np.ndarray) else own.gather(order)
+                for name, own in self.columns.items()
+            }
+        )
+        return [moved.between(start, end) for start, end in pairwise(starts)]
 
     def __sizeof__(self) -> int:
         return sum(map(size_of, self.columns.values()))

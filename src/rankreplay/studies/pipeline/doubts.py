@@ -41,6 +41,7 @@ class Doubt:
     by_curve: list[Shift] = field(default_factory=list)  # One for each plausible curve.
     by_losers: list[Shift] = field(default_factory=list)  # From what a shown-only log lacks.
     model_share: float = 1.0  # What tempering leaves of the model's word, and so of its error.
+    by_propensity: bool = False  # Whether the rows that test the model have heavy weights.
 
 
 class Trial:
@@ -99,6 +100,7 @@ class Trial:
                 ],
                 by_losers=[_shift(one[name], central[name]) for one in by_losers],
                 model_share=1 - float(tempering.rival_share.min()) if tempering else 1.0,
+                by_propensity="propensity" in self.learning.inputs.log.roles,
             )
             for name in self.outcomes
         }

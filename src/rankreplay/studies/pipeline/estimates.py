@@ -49,7 +49,9 @@ def forecast(
     `click_noise` is the relative standard error of the logged clicks. `same` says that the two
     policies have the same pages and prices.
     """
-    lift_variance = 0.0 if same else doubt.lift_variance + misfit(new, old) ** 2
+    lift_variance = (
+        0.0 if same else doubt.lift_variance + misfit(new, old, doubt.by_propensity) ** 2
+    )
     tempered = replace(doubt, lift_variance=lift_variance * doubt.model_share**2)
     found = with_model_error(estimate(likely, new, old), tempered, click_noise)
     if found.value is None or found.low is None or found.high is None:
@@ -90,7 +92,7 @@ def _stretch(*kinds: Iterable[float]) -> tuple[float, float]:
     return sum(map(min, moves)), sum(map(max, moves))
 
 
-def misfit(new: Totals, old: Totals | None) -> float:
+def misfit(new: Totals, old: Totals | None, by_propensity: bool) -> float:
     """The model's error in the lift, as far as the logged clicks show one beyond their noise.
 
     The doubly robust correction tests the model on rows that move or leave the page.
@@ -102,9 +104,9 @@ def misfit(new: Totals, old: Totals | None) -> float:
     gap = ours.minus(theirs, new.total("direct") / old.total("direct"))
     if not gap.has_spread:
         return 0.0
+    unseen = math.hypot(gap.rise, gap.fall) * by_propensity  # The heaviest rows may lack a click.
     size, noise = (
-        abs(one) / old.total("direct")
-        for one in (gap.value, math.hypot(gap.se, gap.rise, gap.fall))
+        abs(one) / old.total("direct") for one in (gap.value, math.hypot(gap.se, unseen))
     )
     # Heavy weights can make the test far noisier than any likely error. It then says little.
     likely_error = 0.01 + 0.1 * abs(new.total("direct") / old.total("direct") - 1)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rankreplay.base.cached import cached
+from rankreplay.base.groups import sum_by_group
+from rankreplay.base.moving import gather
 from rankreplay.clicks.forecast import Chances, Forecaster
 from rankreplay.clicks.history import BRANCHES, HistoryRule
 from rankreplay.clicks.pages import LoggedPages
@@ -59,11 +61,11 @@ class Served:
         size = self.placements.row.size
         at = np.full(self.pages.batch.rows, size, np.int32)
         at[self.placements.row] = np.arange(size, dtype=np.int32)
-        return at.take(self.pages.row).astype(np.intp)
+        return gather(at, self.pages.row)
 
     def on_logged_rows(self, values: np.ndarray) -> np.ndarray:
         """A value for each placement, moved to the logged rows. Those that left the page get 0."""
-        return np.append(values, values.dtype.type(0)).take(self._among_placements)
+        return gather(np.append(values, values.dtype.type(0)), self._among_placements)
 
     @cached
     def importance(self) -> np.ndarray:
@@ -75,7 +77,7 @@ class Served:
             return (position == pages.position).astype(float)
         if propensity is not None:
             return (position == pages.position) / propensity
-        return np.r_[0, self.curve[1:]].take(position) / self.curve.take(pages.position)
+        return gather(np.r_[0, self.curve[1:]], position) / gather(self.curve, pages.position)
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +149,7 @@ class BatchTally:
                 "changed": 0
                 if side is baseline
                 else self._count(placements.differs_from(baseline.placements)).sum(),
-                **dict(zip(BRANCHES, np.bincount(branch, chance * weight, 3), strict=True)),
+                **dict(zip(BRANCHES, sum_by_group(branch, chance * weight, 3), strict=True)),
             }
             outcomes = {
                 name: Totals({"history": self._sum(side, side.expected(name, chance))})

@@ -92,7 +92,7 @@ class Teacher:
             expected = np.bincount(key, fitted.fit.expected, size)
         else:
             clicks, expected = scale * counts.by_key(counts.cells["clicks"]), scale * expected
-        effects = KeyEffects.learn(clicks, expected, fitted.fit.variance, counts.key_parts)
+        effects = KeyEffects.learn(clicks, expected, fitted.fit.variance, counts.families)
         model = replace(
             fitted.model, effects=effects, own_weight=scale * has_all * self.is_replayed
         )
