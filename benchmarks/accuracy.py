@@ -1,7 +1,7 @@
 """How near the forecast comes to the exact lift, in simulated marketplaces and on real pages.
 
     python benchmarks/accuracy.py [--requests 100000] [--seeds 4] [--first-seed 1000]
-                                  [--pages PAGES.parquet]
+                                  [--pages PAGES.parquet] [--without-logger]
 
 Each seed makes a marketplace for each kind of user, and each kind of change is vetted alone, with
 default settings. Lifts and errors are in percentage points.
@@ -21,7 +21,7 @@ LEAKED, NEVER_SHOWN = ["leaked", "label_leaked"], "never_shown_inflated"
 col = pl.col
 
 
-def vet_all(market: Marketplace) -> Iterator[dict]:
+def vet_all(market: Marketplace, without_logger: bool) -> Iterator[dict]:
     world = Simulation(market)
     for kind, make in CHANGES.items():
         change = make(world)
@@ -31,6 +31,8 @@ def vet_all(market: Marketplace) -> Iterator[dict]:
             "auction": {"reserve": market.reserve},
             "policies": {"prod": {"score": "p_prod"}, "new": new},
         }
+        if without_logger:
+            scenario |= {"baseline": "logged", "policies": {"new": new}}
         log = world.log.drop("advertiser").with_columns(p_new=change.score)
         entry, truth = rankreplay.run(scenario, log)["policies"]["new"], world.lift(change)
         for outcome in ("clicks", "revenue"):
@@ -43,7 +45,7 @@ def vet_all(market: Marketplace) -> Iterator[dict]:
                 "history": 100 * found["history"]["lift"],
                 **{key: 100 * found["forecast"][key] for key in ("lift", "lift_low", "lift_high")},
                 "verdict": entry["verdict"],
-                "auc_change": entry["offline"]["intervals"]["auc"]["change"],
+                "auc_change": entry["offline"]["intervals"]["auc"].get("change") or 0.0,
             }
 
 
@@ -86,13 +88,15 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=4)
     parser.add_argument("--first-seed", type=int, default=1_000)
     parser.add_argument("--pages", help="a log of real search pages, for the held-out-list test")
+    parser.add_argument("--without-logger", action="store_true", help="hide the production score")
     options = parser.parse_args()
     markets = [
         Marketplace(options.requests, users, options.first_seed + number)
         for number, (_, users) in enumerate(product(range(options.seeds), USERS))
     ]
     if markets:
-        report(pl.DataFrame([case for market in markets for case in vet_all(market)]))
+        cases = [case for market in markets for case in vet_all(market, options.without_logger)]
+        report(pl.DataFrame(cases))
     if options.pages:
         for name, scores in rankreplay.backtest({}, options.pages)["estimators"].items():
             print(
