@@ -10,7 +10,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -87,7 +86,8 @@ def coverage(seeds: int = 4) -> None:
     """At this size only the fewest points get their variance in full."""
     variances.ROWS_IN_FULL = 0
     rows = []
-    for users, seed in product(("position", "cascade", "trust"), range(500, 500 + seeds)):
+    kinds = ("position", "cascade", "trust") * seeds
+    for seed, users in enumerate(kinds, 2600):  # A seed's luck would be the same for every kind.
         world, log = marketplace(requests=30_000, users=users, seed=seed)
         old, score = world.value(world.production), log["p_new"].to_numpy()
         for point in rankreplay.sweep(SCENARIO, log)["points"]:

@@ -109,10 +109,32 @@ def leak_sign(
 
 def is_too_good(with_score: Fit, without: Fit) -> bool:
     """Overfitting to a row's own features leaves no trace but a gain that few real models have."""
-    if without.data.rows.columns.first_score is None or np.log(without.base).var() < _INFORMED:
-        return False  # Any model may beat a baseline that knows nothing.
     gain, error = _gain_per_click(with_score, without)
-    return gain - 2 * error > _RARE_GAIN
+    gain -= 2 * error
+    if gain <= _RARE_GAIN:
+        return False
+    if without.data.rows.columns.first_score is not None and np.log(without.base).var() > _INFORMED:
+        return True
+    # Any model may beat a baseline that knows nothing. It is then compared with itself.
+    return gain * (_within_over_between(with_score) - 1) > _RARE_GAIN
+
+
+def _within_over_between(fit: Fit) -> float:
+    """How much more a step in the score foretells within a key than from one key to another.
+
+    An honest score means the same either way. This is 1 where keys differ too little to tell.
+    """
+    data, columns = fit.data, fit.data.rows.columns
+    score = columns.first_score if columns.disagreement is None else columns.disagreement
+    if score is None:
+        return 1.0
+    rows = np.bincount(data.key)
+    of_key = (data.by_key(score) / np.maximum(rows, 1)).take(data.key)
+    if of_key.var() < score.var() / 4 or data.key.size**2 < 50 * (rows @ rows):
+        return 1.0
+    terms = np.column_stack((score - of_key, of_key - of_key.mean()))
+    within, between = np.linalg.lstsq(terms, np.log(fit.base))[0]
+    return float(within / between) if between > 0 else 1.0
 
 
 def gives_clicks_away(informed: Fit, without: Fit, most_gain: float = _UNCANNY) -> bool:
