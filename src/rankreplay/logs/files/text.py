@@ -20,7 +20,7 @@ from rankreplay.logs.shelf import Shelf
 
 SAMPLE_BYTES = 1 << 18
 BLOCK_BYTES = 1 << 20
-SLICE_BYTES = 1 << 26
+SLICE_BYTES = 28 << 20  # Small enough that the allocator reuses its memory.
 MAX_ROW_BYTES = 1 << 26
 
 _GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"

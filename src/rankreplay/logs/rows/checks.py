@@ -56,10 +56,14 @@ def positions(
     column: pl.Series, subject: str, settings: LogSettings, problems: Problems
 ) -> np.ndarray:
     """From 1, and 0 where the row was not shown."""
-    if column.dtype.is_integer() and settings.first_position == 1 and settings.unshown == []:
-        low, high = column.min(), column.max()
-        if isinstance(low, int) and isinstance(high, int) and 1 <= low <= high <= MAX_POSITION:
-            return column.cast(pl.Int16).fill_null(0).to_numpy()
+    if settings.first_position == 1 and settings.unshown == []:
+        whole = column.cast(pl.Int16, strict=False)
+        low, high = whole.min(), whole.max()
+        in_range = (
+            isinstance(low, int) and isinstance(high, int) and 1 <= low <= high <= MAX_POSITION
+        )
+        if in_range and whole.null_count() == column.null_count() and (whole == column).all():
+            return whole.fill_null(0).to_numpy()
     written = as_array(column)
     unshown = np.isnan(written)
     for marker in np.atleast_1d(settings.unshown):
