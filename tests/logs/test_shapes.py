@@ -116,6 +116,15 @@ def test_a_long_log_keeps_ids_as_labels_only_when_asked(monkeypatch):
     assert (lean.item == hash_ids(FRAME["item"])).all()
 
 
+@pytest.mark.parametrize("kind", ["parquet", "ndjson", "csv"])
+def test_a_row_of_lists_is_a_request(tmp_path, small_batches, kind):
+    frame = LISTS
+    if kind == "csv":
+        frame = pl.DataFrame([{k: str(v) for k, v in row.items()} for row in LISTS.to_dicts()])
+    getattr(frame, f"write_{kind}")(tmp_path / "log")
+    assert contents(tmp_path / "log") == expected(ROWS)
+
+
 def test_lists_give_requests_and_positions():
     frame = pl.DataFrame({"item": [["a", "b"], [], ["b"]], "chosen": ["b", None, None]})
     log, batch = whole(frame, {"columns": {"click": "item == chosen"}})
