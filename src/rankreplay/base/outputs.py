@@ -3,9 +3,16 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain, count
 from pathlib import Path
 
 from rankreplay.base.errors import InputError
+
+
+def first_free(stem: str, suffix: str = "") -> Path:
+    """A path that holds nothing yet: this name, or else the same with -2, -3 and so on."""
+    stems = chain([stem], (f"{stem}-{number}" for number in count(2)))
+    return next(path for one in stems if not (path := Path(one + suffix)).exists())
 
 
 def check_destination(path: Path, inputs: Iterable[str | Path] = ()) -> None:

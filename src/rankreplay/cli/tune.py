@@ -1,13 +1,13 @@
 """`rankreplay tune`."""
 
 from collections.abc import Mapping
-from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from rankreplay.base.errors import InputError
+from rankreplay.base.outputs import first_free
 from rankreplay.cli import options
 
 
@@ -28,9 +28,7 @@ def tune(
     allow_pickle: options.AllowPickle = False,
 ) -> None:
     """Search operating points, blend weights or LightGBM settings."""
-    # An earlier winner may have been edited since.
-    names = (f"{scenario.stem}.tuned{f'-{number}' * (number > 1)}.toml" for number in count(1))
-    out = out or next(path for path in map(Path, names) if not path.exists())
+    out = out or first_free(f"{scenario.stem}.tuned", ".toml")  # An earlier one may be edited.
     if any(report and report.resolve() == out.resolve() for report in (html, markdown)):
         raise InputError(f"The winner and the report both go to {out}. Give each its own file.")
 

@@ -166,7 +166,7 @@ class Design:
         if len(self.scores) == 2:
             first, second = (self._scales[name](numbers[name][rows]) for name in self.scores)
             # Keys that were never shown only fill in where no shown key says what to expect.
-            shown = self.was_shown[self.key_ids(sample)[sample.batch.key[rows]]]
+            shown = self.was_shown[self.places(sample, sample.batch.key[rows])]
             self._disagreement = Disagreement.of(first, second, np.where(shown, 1, 0.01))
 
     @property
@@ -187,14 +187,14 @@ class Design:
 
     def known(self, pages: LoggedPages) -> tuple[np.ndarray, np.ndarray]:
         """What may explain the logged order, and each row's place in the counts."""
-        key = self.key_ids(pages).astype(np.intp).take(pages.batch.key)
+        key = self.places(pages, pages.batch.key)
         names = [name for name in (*self.scores, self._bid) if name]
         own = [self._scales[name](pages.batch.numbers[name]) for name in names]
         return np.vstack((self._key_terms[:, : self._means].take(key, axis=0).T, *own)), key
 
-    def key_ids(self, pages: LoggedPages) -> np.ndarray:
-        """Where each of the batch's keys is in the counts."""
-        return self._index.find(pages.batch.keys)
+    def places(self, pages: LoggedPages, key: np.ndarray) -> np.ndarray:
+        """Where these keys, numbered as in their batch, are in the counts."""
+        return self._index.find(pages.batch.keys).astype(np.intp).take(key)
 
     def columns(self, pages: LoggedPages, rows: np.ndarray, key: np.ndarray) -> Columns:
         """`key` is each row's place in the counts."""

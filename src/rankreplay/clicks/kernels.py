@@ -6,7 +6,7 @@ from numpy import uint64 as u64
 from rankreplay.base.jit import kernel
 
 KNOTS = 9  # Of each spline. A spline's input runs from 0 to KNOTS - 1.
-MOST_ABOVE = 2.0  # Below this many expected clicks, more appeal takes nothing more.
+MOST_ABOVE = 2.0  # Once the items above have this much appeal, more takes nothing more.
 
 
 @kernel

@@ -104,7 +104,7 @@ class ClickModel:
 
 def columns_of(design: Design, pages: LoggedPages, rows: np.ndarray) -> tuple[np.ndarray, Columns]:
     rows = rows.astype(np.intp, copy=False)
-    key = design.key_ids(pages).astype(np.intp).take(gather(pages.batch.key, rows))
+    key = design.places(pages, gather(pages.batch.key, rows))
     return key, design.columns(pages, rows, key)
 
 

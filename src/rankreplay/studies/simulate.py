@@ -3,14 +3,13 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict
-from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from rankreplay.base.errors import InputError, did_you_mean
-from rankreplay.base.outputs import write_text, writing
+from rankreplay.base.outputs import first_free, write_text, writing
 from rankreplay.base.progress import progress
 from rankreplay.report.result import Result
 from rankreplay.simulator import CHANGES, Marketplace, Simulation
@@ -60,8 +59,7 @@ metric = "grade"
 def free_folder(folder: Path | None, stem: str) -> Path:
     """A folder with nothing in it to lose: the one asked for, or the first free by this name."""
     if folder is None:
-        names = chain([stem], (f"{stem}-{number}" for number in count(2)))
-        folder = next(Path(name) for name in names if not Path(name).exists())
+        folder = first_free(stem)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()):

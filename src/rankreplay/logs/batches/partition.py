@@ -136,11 +136,14 @@ def _grouped(plan: Plan, rows: Rows, tally: Tally) -> Packed | None:
     if not len(rows):
         return None
     hashes = rows["request"]
-    # The first test is quick, and settles it for shuffled rows.
-    if plan.grouped and not all(all_differ(own[runs(own)[:-1]]) for own in (hashes[:4096], hashes)):
-        order, starts = grouping_order(hashes)
-        return build(plan, rows.take(order), starts, tally)
-    return build(plan, rows, runs(hashes), tally)
+    if not plan.grouped:
+        return build(plan, rows, runs(hashes), tally)
+    for some in (hashes[:4096], hashes):  # The first test is quick, and settles it if shuffled.
+        starts = runs(some)
+        if not all_differ(some[starts[:-1]]):
+            order, starts = grouping_order(hashes)
+            return build(plan, rows.take(order), starts, tally)
+    return build(plan, rows, starts, tally)
 
 
 def _split(plan: Plan, parts: int, piece: Sequence[Slice]) -> tuple[list[Rows], Tally]:

@@ -70,7 +70,7 @@ class Learning:
         self.teacher = replace(self.teacher, fixed_curve=self.curve_choice.fixed)
         self.lessons = self._fit_lessons()
         self.plain = self.lessons[inputs.baseline.score]
-        if not self._logger_known and any(one.model.design.logger for one in self.lessons.values()):
+        if any(one.model.design.logger for one in self.lessons.values()):
             self.notes.append(
                 "No policy's score explains the logged order, so the click model infers what the "
                 "logger knew. Log the production score and make it the baseline, for a far sharper "
@@ -188,15 +188,15 @@ class Learning:
                 )
                 for score, names in seen.items()
             }
-        self._add_features()
+        with_features = self._add_features()
         teacher, distinct = self.teacher, list(dict.fromkeys(map(tuple, seen.values())))
-        fits = dict(
-            zip(
-                distinct,
-                in_parallel(lambda names: teacher.fit(teacher.design(names)), distinct),
-                strict=True,
-            )
-        )
+
+        def fit(names: tuple[str, ...]) -> Fitted:
+            if with_features and names == tuple(own):
+                return with_features
+            return teacher.fit(teacher.design(names))
+
+        fits = dict(zip(distinct, in_parallel(fit, distinct), strict=True))
         plain = fits[tuple(own)]
         self._settle_curve(
             plain.curve if self.curve_choice.fixed is None else self.curve_choice.fixed
@@ -239,21 +239,22 @@ class Learning:
             "history rule, IW and DR use it, as asked; a fitted click model learns its own curve."
         )
 
-    def _add_features(self) -> None:
+    def _add_features(self) -> Fitted | None:
+        """Gives the baseline's model with the features, since vetting them has to fit it."""
         names, teacher = self.inputs.scenario.clicks.features, self.teacher
         if not names:
-            return
+            return None
         if not teacher.is_replayed:
             self.notes.append("[clicks] features are unused: they are learned on the log alone.")
-            return
+            return None
         from rankreplay.clicks.features import Features
 
         features = Features(teacher.survey.sample, names)
         self.teacher = informed = replace(teacher, features=features)
-        linear = informed.fit(informed.design(self._own)).fit
-        boosts = features.try_boosting(teacher.survey.sample, linear)
-        best = informed.fit(informed.design(self._own)).fit if boosts else linear
-        if gives_clicks_away(best, teacher.fit(teacher.design(self._own)).fit):
+        linear = informed.fit(informed.design(self._own))
+        boosts = features.try_boosting(teacher.survey.sample, linear.fit)
+        best = informed.fit(informed.design(self._own)) if boosts else linear
+        if gives_clicks_away(best.fit, teacher.fit(teacher.design(self._own)).fit):
             raise InputError(
                 f"[clicks] features {names} tell clicked rows from unclicked ones better than any "
                 "forecast could. Leave out those that are known only after the click."
@@ -266,6 +267,7 @@ class Learning:
             self.notes.append(
                 "[clicks] features enter linearly: LightGBM did no better on held-out clicks."
             )
+        return best
 
     def _known(self, scores: Sequence[str | None]) -> list[str]:
         """Those of the scores that the teacher has."""

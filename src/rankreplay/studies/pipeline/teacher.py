@@ -8,6 +8,7 @@ from itertools import zip_longest
 import numpy as np
 
 from rankreplay.base.batch import Batch
+from rankreplay.base.groups import sum_by_group
 from rankreplay.base.workers import in_parallel
 from rankreplay.clicks.crowding import Crowding
 from rankreplay.clicks.design import Design, RowFeatures
@@ -145,7 +146,7 @@ class Teacher:
 
     @staticmethod
     def _key(fitted: Fitted) -> np.ndarray:
-        return fitted.model.design.key_ids(fitted.pages).astype(np.intp).take(fitted.fit.data.key)
+        return fitted.model.design.places(fitted.pages, fitted.fit.data.key)
 
 
 def _fitted(
@@ -168,7 +169,7 @@ def _wins(design: Design, logger: Logger, batch: Batch) -> ByKey:
     pages = LoggedPages(batch)
     due = logger.due(pages, *design.known(pages))
     return batch.keys, [
-        np.bincount(batch.key, one, batch.keys.size) for one in (batch.position > 0, due)
+        sum_by_group(batch.key, one, batch.keys.size) for one in (batch.position > 0, due)
     ]
 
 
