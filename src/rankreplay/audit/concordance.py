@@ -20,7 +20,9 @@ class Pairs(NamedTuple):
     def of(cls, pages: LoggedPages, values: np.ndarray, with_losers: bool = True) -> "Pairs":
         """`values` covers every row. An unshown row is below all the shown. Ties do not count."""
         batch = pages.batch
-        return cls(*_count(batch.starts, batch.position, frozen(values, np.float64), with_losers))
+        pairs = cls(np.zeros(batch.requests), np.zeros(batch.requests))
+        _count(batch.starts, batch.position, frozen(values, np.float64), with_losers, *pairs)
+        return pairs
 
     @property
     def share(self) -> float:
@@ -48,13 +50,16 @@ def follows_the_query(pages: LoggedPages, values: np.ndarray) -> bool:
 
 @kernel
 def _count(
-    starts: np.ndarray, position: np.ndarray, values: np.ndarray, with_losers: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    right, wrong = np.zeros(starts.size - 1), np.zeros(starts.size - 1)
+    starts: np.ndarray,
+    position: np.ndarray,
+    values: np.ndarray,
+    with_losers: bool,
+    right: np.ndarray,
+    wrong: np.ndarray,
+) -> None:
     for request in range(right.size):
         for i in range(u64(starts[request]), u64(starts[request + 1])):
             for j in range(u64(starts[request]), u64(starts[request + (position[i] > 0)])):
                 is_below = (position[j] > position[i]) | (with_losers & (position[j] == 0))
                 right[request] += is_below & (values[i] > values[j])
                 wrong[request] += is_below & (values[i] < values[j])
-    return right, wrong

@@ -67,7 +67,7 @@ class Support:
     ) -> list[Unsupported]:
         """`clicks` is each side's forecast. The logged pages support themselves."""
         pages, of_row = prediction.pages, _cells(prediction.columns)
-        cells = [of_row.take(prediction.place.take(side.placements.row)) for side in sides]
+        cells = [of_row.take(prediction.some.place_of(side.placements)) for side in sides]
         examined = [self.curve.take(side.placements.position) for side in sides]
         wanted = np.zeros(self.logged.size)
         for side, cell, seen in zip(sides, cells, examined, strict=True):
@@ -105,7 +105,7 @@ def _limit(room: np.ndarray | float, foreign: np.ndarray) -> np.ndarray:
 
 
 def _cells(columns: Columns) -> np.ndarray:
-    cells = np.zeros(columns.curved.shape[1], np.intp)
+    cells = np.zeros(columns.size, np.intp)
     if columns.score is not None:  # Cells of 0.4 standard deviations.
         cells += np.clip(2.5 * columns.score + _SCORE_CELLS / 2, 0, _SCORE_CELLS - 1).astype(
             np.intp

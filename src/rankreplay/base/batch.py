@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from rankreplay.base.cached import cached
+from rankreplay.base.groups import renumbered
 from rankreplay.base.hashing import factorize
 from rankreplay.base.jit import frozen
 from rankreplay.base.moving import gather
@@ -69,19 +70,18 @@ class Batch:
         sizes = self.starts[requests + 1] - self.starts[requests]
         starts = np.concatenate(([0], np.cumsum(sizes)))
         rows = np.repeat(self.starts[requests] - starts[:-1], sizes) + np.arange(starts[-1])
-        key = gather(self.key, rows)
-        used = np.zeros(self.keys.size, bool)
-        used[key] = True
+        rows = frozen(rows, np.int32)
+        used, key = renumbered(gather(self.key, rows), self.keys.size)
         return Batch(
             starts=starts,
             request=self.request[requests],
             unit=self.unit[requests],
             item=gather(self.item, rows),
-            key=(np.cumsum(used, dtype=np.int32) - 1)[key],
+            key=key,
             position=gather(self.position, rows),
             click=gather(self.click, rows),
-            keys=self.keys[used],
-            key_parts=self.key_parts[:, used],
+            keys=gather(self.keys, used),
+            key_parts=self.key_parts.take(used, axis=1),
             numbers={name: gather(values, rows) for name, values in self.numbers.items()},
             labels=self.labels[rows] if self.labels.width else self.labels,
         )

@@ -2,6 +2,9 @@
 
 Kernels are serial and release the GIL; `workers` spreads them over the cores. A kernel calls only
 kernels of its own file, because numba's cache does not notice a change in another.
+
+A kernel is plain loops that fill arrays it is given. Each numpy call inside one, even `np.empty`,
+is compiled too, and so lengthens the first run after an install.
 """
 
 from collections.abc import Callable
@@ -16,7 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Compile on first call, and keep the machine code for later runs."""
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     with suppress(RuntimeError):  # No writable cache folder: compile on each run.
         compiled.enable_caching()
     return compiled

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rankreplay.base.groups import add_by_group
 from rankreplay.base.hashing import HashIndex
 
 
@@ -32,20 +33,19 @@ class KeyedSums:
     def __setitem__(self, name: str, values: np.ndarray) -> None:
         self._columns[name] = values
 
-    def add(self, part: KeyedPart) -> None:
-        known = len(self)
-        at = self.index.add(part.hashes).astype(np.intp)
+    def add(self, part: KeyedPart) -> np.ndarray:
+        """Gives the number that each of its hashes has here."""
+        known, at = len(self), self.index.add(part.hashes)
         for name, values in part.sums.items():
-            np.add.at(
-                self._column(name, np.dtype(np.float64)), at, values.astype(float, copy=False)
-            )
+            add_by_group(self._column(name, np.dtype(np.float64)), at, values)
         new = np.flatnonzero(at >= known)
         for name, values in part.facts.items():
             self._column(name, values.dtype)[at[new]] = values[new]
+        return at
 
     def _column(self, name: str, dtype: np.dtype) -> np.ndarray:
-        column = self._columns.get(name, np.zeros(0, dtype))
-        if column.size < len(self):
-            column = np.concatenate((column, np.zeros(len(self) * 5 // 4 - column.size, dtype)))
-        self._columns[name] = column
-        return column
+        column = self._columns.setdefault(name, np.zeros(0, dtype))
+        if column.size < len(self):  # The system lends no memory for zeros until they are written.
+            self._columns[name] = np.zeros(max(len(self), 2 * column.size), dtype)
+            self._columns[name][: column.size] = column
+        return self._columns[name]

@@ -17,17 +17,17 @@ def _scatter(values: np.ndarray, to: np.ndarray, out: np.ndarray) -> None:
         out[np.uint32(to[i])] = values[i]
 
 
-def gather(values: np.ndarray, at: np.ndarray) -> np.ndarray:
-    """`values[at]`."""
-    out = np.empty(at.size, values.dtype)
-    _gather(_bits(frozen(values)), frozen(at), _bits(out))
+def gather(values: np.ndarray, at: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """`values[at]`. `out` must be contiguous, and of the type of the values."""
+    out = np.empty(at.size, values.dtype) if out is None else out
+    _gather(_bits(frozen(values)), frozen(at, np.int32), _bits(out))
     return out
 
 
-def scatter(values: np.ndarray, to: np.ndarray) -> np.ndarray:
-    """Each value at its new place. `to` is a permutation."""
-    out = np.empty(to.size, values.dtype)
-    _scatter(_bits(frozen(values)), frozen(to), _bits(out))
+def scatter(values: np.ndarray, to: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """`out[to] = values`. With no `out`, `to` is a permutation."""
+    out = np.empty(to.size, values.dtype) if out is None else out
+    _scatter(_bits(frozen(values)), frozen(to, np.int32), _bits(out))
     return out
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from rankreplay.base.groups import sum_of_runs
 from rankreplay.base.jit import frozen, inline, kernel
 from rankreplay.estimators.totals import BUCKETS, Totals, sum_by_bucket
 
@@ -58,10 +59,7 @@ class Evidence:
 
 def _per_request(values: np.ndarray, starts: np.ndarray | None) -> np.ndarray:
     """The sum of each request's rows."""
-    if starts is None:
-        return values
-    requests = starts.size - 1
-    return np.bincount(np.repeat(np.arange(requests), np.diff(starts)), values, requests)
+    return values if starts is None else sum_of_runs(starts, values)
 
 
 def totals_of(evidence: Evidence) -> Totals:
@@ -73,8 +71,9 @@ def totals_of(evidence: Evidence) -> Totals:
     residual          sum of w * (r - q), where there are predictions
     direct            sum of the model's outcomes, where there are any
     """
-    e = evidence
-    sums, (weight, iw, iw_setback, residual, residual_setback, request, largest) = _accumulate(
+    e, sums = evidence, np.zeros((BUCKETS, 6))
+    weight, iw, iw_setback, residual, residual_setback, request, largest = _accumulate(
+        sums,
         frozen(np.empty(0) if e.starts is None else e.starts, np.int64),
         frozen(e.bucket, np.int32),
         _column(e.request_weight, 1.0),
@@ -112,6 +111,7 @@ def _at(column: np.ndarray, index: int) -> float:
 
 @kernel
 def _accumulate(
+    sums: np.ndarray,
     starts: np.ndarray,
     bucket: np.ndarray,
     request_weight: np.ndarray,
@@ -121,8 +121,7 @@ def _accumulate(
     predicted: np.ndarray,
     ceiling: np.ndarray,
     floor: float,
-) -> tuple[np.ndarray, tuple[float, ...]]:
-    sums = np.zeros((BUCKETS, 6))
+) -> tuple[float, ...]:
     heaviest = best = worst = best_residual = worst_residual = top_request = largest = 0.0
     for request in range(bucket.size):
         first, last = request, request + 1
@@ -151,4 +150,4 @@ def _accumulate(
         sums[b, 3] += squares
         sums[b, 4] += rewards
         sums[b, 5] += residuals
-    return sums, (heaviest, best, worst, best_residual, worst_residual, top_request, largest)
+    return heaviest, best, worst, best_residual, worst_residual, top_request, largest

@@ -6,8 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from rankreplay.base.groups import BUCKETS
-from rankreplay.base.jit import frozen, kernel
+from rankreplay.base.groups import BUCKETS, sum_by_group, sum_of_runs
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -63,23 +62,13 @@ def merged(
     return {**first, **second, **shared}
 
 
-def sum_by_bucket(values: np.ndarray, starts: np.ndarray | None, bucket: np.ndarray) -> np.ndarray:
-    """Rows `starts[r]:starts[r + 1]` go to `bucket[r]`; without `starts`, value `r` does."""
-    edges = np.empty(0, np.int64) if starts is None else starts
-    return _sum_by_bucket(
-        frozen(values, np.float64), frozen(edges, np.int64), frozen(bucket, np.int32)
-    )
-
-
-@kernel
-def _sum_by_bucket(values: np.ndarray, starts: np.ndarray, bucket: np.ndarray) -> np.ndarray:
-    sums = np.zeros(BUCKETS)
-    for request in range(bucket.size):
-        if starts.size == 0:
-            sums[bucket[request]] += values[request]
-        else:
-            total = 0.0
-            for row in range(starts[request], starts[request + 1]):
-                total += values[row]
-            sums[bucket[request]] += total
-    return sums
+def sum_by_bucket(
+    values: np.ndarray,
+    starts: np.ndarray | None,
+    bucket: np.ndarray,
+    times: np.ndarray | None = None,
+) -> np.ndarray:
+    """Rows `starts[r]:starts[r + 1]`, each multiplied by its `times`, go to `bucket[r]`. Without
+    `starts`, value `r` does."""
+    sums = values if starts is None else sum_of_runs(starts, values, times)
+    return sum_by_group(bucket, sums, BUCKETS)

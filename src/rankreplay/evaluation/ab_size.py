@@ -6,6 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from rankreplay.base.moving import gather
 from rankreplay.estimators import Totals, sum_by_bucket
 from rankreplay.outcomes.worth import Outcome
 from rankreplay.policies.serving import Served
@@ -19,10 +20,10 @@ def observed_totals(baseline: Served, outcomes: Sequence[Outcome]) -> dict[str, 
     weight = np.ones(pages.batch.requests) if pages.request_weight is None else pages.request_weight
     for outcome in outcomes:
         if worth := outcome.worth(baseline):
-            seen = pages.per_impression(np.asarray(outcome.event.amount(pages)))
-            if placements is not pages.placements:
-                seen = pages.on_every_row(seen).take(placements.row)
-            y = pages.by_request(np.nan_to_num(worth.of(seen)), placements)
+            earned = worth.of(gather(outcome.event.on_every_row(pages), placements.row))
+            y = pages.by_request(
+                earned if np.isfinite(earned.sum()) else np.nan_to_num(earned), placements
+            )
             # One impression of an aggregated row is 0 or 1, so its square's mean is its mean.
             square = y * y if pages.impressions is None else y
             sums = {"w": weight, "wy": weight * y}

@@ -14,10 +14,10 @@ from rankreplay.evaluation.curves import PositionCurve, given_curve, learn_curve
 from rankreplay.evaluation.inputs import Inputs
 from rankreplay.logs.pages import LoggedPages
 from rankreplay.logs.parts import changed, counted
-from rankreplay.outcomes.counts import KeyTable
 from rankreplay.outcomes.curve import extended, movement_identifies
 from rankreplay.outcomes.events import Event
 from rankreplay.outcomes.regression.covariates import exposure_by_key
+from rankreplay.outcomes.regression.effects import KeyEffects
 from rankreplay.outcomes.regression.features import FeatureTerms
 from rankreplay.outcomes.regression.model import Target
 from rankreplay.outcomes.regression.training import Fit, Trainer, variance_scale
@@ -58,6 +58,11 @@ class Basis:
     def has_propensities(self) -> bool:
         """They are over all of a log's requests, and so do not hold for a part of them."""
         return "propensity" in self.inputs.log.roles and self.audit.allowance.compared is None
+
+    @property
+    def values_as_logged(self) -> bool:
+        """Rows that are valued where they were logged need no model, and no clicks allow none."""
+        return "request" not in self.inputs.log.roles or not self.trainer.sample.log.clicks
 
 
 def learn_basis(inputs: Inputs, events: Sequence[Event]) -> Basis:
@@ -182,7 +187,7 @@ def _choose_trainer(
     has_scores = inputs.scenario.log.evaluate_from is None and (
         baseline in numbers if baseline else any(scored)
     )
-    exposure = exposure_by_key(history.counts, with_losers=True)
+    exposure = exposure_by_key(history, with_losers=True).of_keys
     past = Trainer(history, inputs.depth, is_replayed=False, key_terms=[exposure])
     enough = max(min(_FEW_CLICKS, history.log.clicks), history.log.clicks / 10 * has_scores)
     if sample.log.clicks < enough or not sample.log.shown:
@@ -197,10 +202,13 @@ def _choose_trainer(
     fit = past.fit(past.covariates([]))
     (model,) = past.on_the_whole_log([fit.model])
     assert model.key_effects is not None
-    effects = model.key_effects.own
-    # Scaled so that the prior on slopes allows a slope of one.
-    liked = KeyTable(effects.index, 2 * np.log(effects.shape / effects.rate))
+    liked = partial(_liked, model.key_effects)
     return replace(trainer, key_terms=[liked, exposure]), True, fit if shows_curve else None
+
+
+def _liked(effects: KeyEffects, pages: LoggedPages) -> np.ndarray:
+    """Each key's log effect, scaled so that the prior on slopes allows a slope of one."""
+    return 2 * np.log(np.divide(*effects.posterior(pages)))
 
 
 def _on_features(inputs: Inputs, fit: Fit, is_boosted: bool) -> str:

@@ -80,7 +80,7 @@ def conclude(comparison: Comparison, summed: Summed, key: SideKey) -> Evaluation
     inputs, is_candidate = basis.inputs, key[1] >= 0
     by_curve = under_other_curves(comparison)
     estimates, sources = _estimates(comparison, summed, key, uncertainties(comparison, by_curve))
-    unsupported = 0.0 if _as_logged(comparison) else unsupported_share(comparison)
+    unsupported = 0.0 if comparison.basis.values_as_logged else unsupported_share(comparison)
     page, before = totals.pages[key], totals.pages[key[0], -1].total("impressions")
     concerns = concerns_of(
         comparison, unsupported, sources.get(inputs.scenario.decision.metric, {})
@@ -177,7 +177,7 @@ def _estimates(
             leeway,
             is_clicks=name == "clicks",
             has_propensities=comparison.basis.has_propensities,
-            as_logged=_as_logged(comparison),
+            as_logged=comparison.basis.values_as_logged,
         )
         estimates[name], sources[name] = measured.forecast()
         if summed.in_detail:
@@ -233,12 +233,6 @@ def _leeway(comparison: Comparison) -> dict[str, Leeway]:
     return found | {"losers": WITH_LOSERS} if may_prefer_losers(comparison) else found
 
 
-def _as_logged(comparison: Comparison) -> bool:
-    """Rows that are valued where they were logged need no model, and no clicks allow none."""
-    basis = comparison.basis
-    return "request" not in basis.inputs.log.roles or not basis.trainer.sample.log.clicks
-
-
 def _noise(
     inputs: Inputs, totals: LogTotals, estimates: dict[str, dict[str, Estimate]]
 ) -> dict[str, float]:
@@ -260,7 +254,11 @@ def _curve_range(
 ) -> CurveRange | None:
     decision = comparison.basis.inputs.scenario.decision
     main, slots = found.forecast(decision.metric), comparison.new.served.ranker.slots
-    if comparison.basis.curve.source != "assumed" or main.lift is None or _as_logged(comparison):
+    if (
+        comparison.basis.curve.source != "assumed"
+        or main.lift is None
+        or comparison.basis.values_as_logged
+    ):
         return None
     pairs = (comparison.with_ratios(one)[decision.metric] for one in by_curve)
     ratios = [float((new - old) / abs(old)) for old, new in pairs]

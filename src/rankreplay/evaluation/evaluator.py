@@ -288,6 +288,7 @@ class Evaluator:
             [(models.forecaster, rankers) for models, rankers in groups.items()],
             basis.audit.allowance.compared if basis else None,
             bool(basis and basis.has_propensities),
+            bool(basis and not (in_detail or basis.has_propensities or basis.values_as_logged)),
             rules,
             columns,
             weighting,

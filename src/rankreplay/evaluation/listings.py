@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rankreplay.base.groups import sum_by_group
+from rankreplay.base.groups import marked, sum_by_group
 from rankreplay.base.hashing import factorize
 from rankreplay.base.keyed import KeyedPart, KeyedSums
 from rankreplay.base.moving import gather
@@ -33,11 +33,11 @@ class ListingCells:
         """`query_part` is the query's place in the key. With none, all requests are one query."""
         batch, weight = pages.batch, pages.request_weight
         item, items = factorize(batch.item)
-        logged = _marked(item if pages.is_added is None else item[~pages.is_added], items.size)
+        logged = marked(item if pages.is_added is None else item[~pages.is_added], items.size)
         query, queries = factorize(
             np.zeros(batch.requests, np.uint64)
             if query_part is None
-            else batch.key_parts[query_part][batch.key[batch.starts[:-1]]]
+            else gather(batch.key_parts[query_part], gather(batch.key, batch.starts[:-1]))
         )
         requests = {"requests": np.bincount(query, weight)}
         return cls(
@@ -47,7 +47,7 @@ class ListingCells:
     def add(self, key: Hashable, side: Side) -> None:
         served, items, queries = side.served, self.items, self.queries
         shown = gather(self.item_of_row, served.placements.row)
-        items.sums[repr(key)] = _marked(shown, items.hashes.size)
+        items.sums[repr(key)] = marked(shown, items.hashes.size)
         clicks = served.weighted(side.rates.forecast(CLICK))
         queries.sums[repr(key)] = sum_by_group(
             self.query_of_request,
@@ -102,9 +102,3 @@ class Listings:
         return Queries(
             gain=listed(order[change[order] > 0][::-1]), lose=listed(order[change[order] < 0])
         )
-
-
-def _marked(codes: np.ndarray, size: int) -> np.ndarray:
-    marked = np.zeros(size, bool)
-    marked[codes] = True
-    return marked

@@ -1,16 +1,16 @@
 """What one policy's pages add up to on one batch: the sums that the estimators read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
-from rankreplay.base.cached import cached
-from rankreplay.base.groups import sum_by_group
+from rankreplay.base.cached import Memo, cached
 from rankreplay.base.moving import gather
-from rankreplay.estimators import Evidence, Totals, sum_by_bucket, totals_of
+from rankreplay.estimators import BUCKETS, Evidence, Totals, sum_by_bucket, totals_of
 from rankreplay.evaluation.comparison import Side
+from rankreplay.logs.pages import LoggedPages
 from rankreplay.outcomes.events import CLICK, Event
 from rankreplay.outcomes.forecaster import Rates
 from rankreplay.outcomes.history import BRANCHES, HistoryRule
@@ -18,17 +18,25 @@ from rankreplay.outcomes.worth import Outcome
 from rankreplay.policies.serving import Served
 
 
-class Seen(NamedTuple):
-    """An event's amount for each impression, and the models' prediction of it. 0 if not shown."""
+@dataclass(frozen=True, eq=False)
+class Seen:
+    """For every row: an event's amount for each impression, and the models' prediction of it.
+    Both are 0 where the row was not shown."""
 
-    amount: np.ndarray
-    predicted: np.ndarray
+    event: Event
+    logged: Rates
 
-    @classmethod
-    def on_every_row(cls, event: Event, logged: Rates) -> "Seen":
-        pages = logged.predictions.clicks.pages
-        amount = pages.per_impression(np.asarray(event.amount(pages)))
-        return cls(pages.on_every_row(amount), pages.on_every_row(logged.modelled(event)))
+    @property
+    def amount(self) -> np.ndarray:
+        return self.event.on_every_row(self.logged.predictions.clicks.pages)
+
+    @cached
+    def predicted(self) -> np.ndarray:
+        return self.logged.predictions.clicks.pages.on_every_row(self.logged.modelled(self.event))
+
+    @cached
+    def residual(self) -> np.ndarray:
+        return self.amount - self.predicted
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,28 +47,64 @@ class Reading:
     curve: np.ndarray
     by_propensity: bool
     rules: Mapping[str, HistoryRule]  # By event. With none, only the forecast is wanted.
-    _by_history: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+    model_only: bool  # Whether that forecast is sure to be the click model's.
+    _once: Memo = field(default_factory=Memo)
 
     @cached
     def importance(self) -> np.ndarray:
         """The weight of what the log saw of each placement's row: 1 / propensity where it kept its
         position, or with no propensities curve[new] / curve[logged]. An unshown row has none."""
-        served = self.served
-        position, logged = served.placements.position, served.logged_position
+        served, position = self.served, self.served.placements.position
         if served.ranker.score is None or served.ranker.in_place:
-            return (position == logged).astype(float)
+            return (position == served.logged_position).astype(float)
         if self.by_propensity:
             propensity = gather(served.pages.batch.numbers["propensity"], served.placements.row)
-            return np.where(position == logged, 1 / propensity, 0)
-        return gather(self.curve, position) * gather(np.r_[0, 1 / self.curve[1:]], logged)
+            return np.where(position == served.logged_position, 1 / propensity, 0)
+        pages, curve = served.pages, self.curve
+        inverse = partial(gather, np.r_[0, 1 / curve[1:]], pages.batch.position)
+        of_row = pages.once("inverse curve", inverse, of=curve.tobytes())
+        return gather(curve, position) * gather(of_row, served.placements.row)
 
     def by_history(self, event: Event) -> tuple[np.ndarray, np.ndarray]:
-        if event.name not in self._by_history:
-            rule, served = self.rules[event.name], self.served
-            self._by_history[event.name] = rule.rates(served.pages.batch, served.placements)
-        return self._by_history[event.name]
+        rule, served = self.rules[event.name], self.served
+        return self._once(event.name, partial(rule.rates, served.pages.batch, served.placements))
 
     def page_totals(self, side: Side, baseline: Served) -> Totals:
+        served, totals = self.served, self._once(Totals, partial(self._page_totals, baseline))
+        slots = served.ranker.auction and served.ranker.auction.mainline_slots
+        if not (slots and self.rules):
+            return totals
+        in_mainline = served.weighted(served.placements.position <= slots)
+        clicks = side.rates.forecast(CLICK) @ in_mainline
+        return totals + Totals.plain(
+            {"mainline_impressions": in_mainline.sum(), "mainline_clicks": clicks}
+        )
+
+    def outcome_totals(self, side: Side, outcome: Outcome, seen: Seen) -> Totals:
+        served, worth, event = self.served, side.worth(outcome), outcome.event
+        assert worth is not None
+        value = 0.0 if worth.certain else worth.value
+        if self.model_only:
+            totals = self._for_misfit(value, seen)
+        else:
+            totals = totals_of(self._evidence(event, value, seen))
+        totals.sums["direct"] = direct = self._by_bucket(side.expected(outcome))
+        if worth.certain:  # No click decides it, so every estimator has it exactly.
+            totals.sums["iw"] = direct
+        if side.rates.predictions.forecaster.shrinkage:
+            totals.sums["shrunk"] = self._by_bucket(side.expected(outcome, shrunk=True))
+        if event.name in self.rules:
+            totals.sums["history"] = self._once(
+                outcome,
+                lambda: self._by_bucket(served.weighted(worth.of(self.by_history(event)[0]))),
+            )
+        return totals
+
+    def _by_bucket(self, values: np.ndarray, times: np.ndarray | None = None) -> np.ndarray:
+        served = self.served
+        return sum_by_bucket(values, served.placements.starts, served.pages.bucket, times)
+
+    def _page_totals(self, baseline: Served) -> Totals:
         served, placements, pages = self.served, self.served.placements, self.served.pages
 
         def requests(marked: np.ndarray) -> float:
@@ -76,37 +120,45 @@ class Reading:
         )
         sums["unlogged"] = float(np.count_nonzero(served.logged_position == 0))
         rate, branch = self.by_history(CLICK)
-        sums |= zip(BRANCHES, sum_by_group(branch, served.weighted(rate), 3), strict=True)
-        if slots := served.ranker.auction and served.ranker.auction.mainline_slots:
-            in_mainline = served.weighted(placements.position <= slots)
-            sums["mainline_impressions"] = in_mainline.sum()
-            sums["mainline_clicks"] = side.rates.forecast(CLICK) @ in_mainline
+        rate = served.weighted(rate)
+        sums |= {name: rate @ (branch == at) for at, name in enumerate(BRANCHES)}
         return Totals.plain(sums)
 
-    def outcome_totals(self, side: Side, outcome: Outcome, seen: Seen) -> Totals:
-        """`seen` is for the placements."""
-        served, worth, event = self.served, side.worth(outcome), outcome.event
-        assert worth is not None
+    def _for_misfit(self, value: np.ndarray | float | None, seen: Seen) -> Totals:
+        """The few sums of `totals_of` that the click model's forecast reads, at half the cost."""
+        served, pages = self.served, self.served.pages
 
-        def by_bucket(values: np.ndarray) -> np.ndarray:
-            return sum_by_bucket(values, served.placements.starts, served.pages.bucket)
+        def residuals() -> np.ndarray:
+            residual = gather(seen.residual, served.placements.row)
+            return np.multiply(residual, served.weighted(self.importance), out=residual)
 
-        totals = totals_of(self._evidence(event, 0.0 if worth.certain else worth.value, seen))
-        totals.sums["direct"] = direct = by_bucket(side.expected(outcome))
-        if worth.certain:  # No click decides it, so every estimator has it exactly.
-            totals.sums["iw"] = direct
-        if side.rates.predictions.forecaster.shrinkage:
-            totals.sums["shrunk"] = by_bucket(side.expected(outcome, shrunk=True))
-        if event.name in self.rules:
-            totals.sums["history"] = by_bucket(served.weighted(worth.of(self.by_history(event)[0])))
-        return totals
+        sizes = self._once("sizes", self._sizes)
+        own = self._once(("residuals", seen.event.name), residuals, of=seen)
+        residual = np.zeros(BUCKETS) if isinstance(value, float) else self._by_bucket(own, value)
+        return replace(
+            pages.once("requests", partial(_requests, pages)), sums=sizes | {"residual": residual}
+        )
+
+    def _sizes(self) -> dict[str, np.ndarray]:
+        served, pages = self.served, self.served.pages
+        rows = (
+            sum_by_bucket(served.placements.sizes, None, pages.bucket)
+            if served.weight is None
+            else self._by_bucket(served.weight)
+        )
+        requests = pages.once("requests", partial(_requests, pages)).sums
+        return requests | {"rows": rows, "weight": self._by_bucket(self.importance, served.weight)}
 
     def _evidence(self, event: Event, value: np.ndarray | float | None, seen: Seen) -> Evidence:
         """What the log saw of each placement, valued as under the policy."""
-        served, pages, (reward, predicted) = self.served, self.served.pages, seen
+        served, pages, row = self.served, self.served.pages, self.served.placements.row
+        reward, predicted = (
+            self._once(("amount", event.name), partial(gather, seen.amount, row)),
+            self._once(("predicted", event.name), partial(gather, seen.predicted, row), of=seen),
+        )
         ceiling: np.ndarray | float = 1.0 if event == CLICK else reward.max(initial=0)
         if value is not None:  # A logged price may be empty where there was no click.
-            reward = np.where(reward != 0, reward * value, 0.0)
+            reward = np.multiply(reward, value, out=np.zeros(row.size), where=reward != 0)
             predicted, ceiling = predicted * value, value if event == CLICK else ceiling * value
         if pages.impressions is not None:
             impressions = gather(pages.batch.numbers["impressions"], served.placements.row)
@@ -121,3 +173,9 @@ class Reading:
             row_weight=served.weight,
             ceiling=ceiling,
         )
+
+
+def _requests(pages: LoggedPages) -> Totals:
+    weight = np.ones(pages.batch.requests) if pages.request_weight is None else pages.request_weight
+    sums = {"requests": sum_by_bucket(weight, None, pages.bucket)}
+    return Totals(sums, setbacks=dict.fromkeys(("requests", "rows"), float(weight.max())))

@@ -8,7 +8,6 @@ import numpy as np
 
 from rankreplay.base.batch import Batch
 from rankreplay.base.keyed import KeyedPart
-from rankreplay.base.moving import gather
 from rankreplay.estimators import Totals
 from rankreplay.estimators.totals import merged
 from rankreplay.evaluation.ab_size import observed_totals
@@ -18,14 +17,14 @@ from rankreplay.evaluation.off_policy import WeightedTotals, Weighting
 from rankreplay.evaluation.segments import Cells
 from rankreplay.evaluation.side_totals import Reading, Seen
 from rankreplay.logs.pages import LoggedPages
-from rankreplay.outcomes.forecaster import Forecaster
+from rankreplay.outcomes.forecaster import Forecaster, Rates
 from rankreplay.outcomes.history import HistoryRule
 from rankreplay.outcomes.worth import Outcome
 from rankreplay.policies.ranker import Ranker
-from rankreplay.policies.serving import Server
+from rankreplay.policies.serving import Served, Server
 
 SideKey = tuple[int, int]  # A group's index, and a candidate's within it. The baseline's is -1.
-_FEW_POLICIES = 3  # More than these show most rows between them, so every row is predicted.
+_FEW_POLICIES = 12  # More are served one at a time, to save memory, so every row is predicted.
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +58,7 @@ class LastPass:
     groups: Sequence[tuple[Forecaster, Sequence[Ranker]]]  # Candidates that share their models.
     compared: Callable[[LoggedPages], np.ndarray] | None  # Marks the requests that count.
     by_propensity: bool
+    model_only: bool  # Whether all that is wanted is the click model's forecast.
     rules: Mapping[str, HistoryRule]  # By event. With none, only the forecast is wanted.
     breakdowns: Mapping[str, bool]  # Each column, and whether it gets intervals.
     weighting: Weighting | None
@@ -76,14 +76,26 @@ class LastPass:
         totals.observed.update(observed_totals(baseline.served, self.outcomes))
         cells = [Cells.of(pages, *column) for column in self.breakdowns.items()]
         listing = ListingCells.of(pages, self.query_part) if self.rules else None
-        for group in range(len(self.groups)):
-            for key, reading, side, seen in self._sides(group, baseline):
+        readings: list[Iterable[tuple[int, Reading]]] = [
+            self._read_each(rankers, pages) for _, rankers in self.groups
+        ]
+        shown = None
+        if sum(len(rankers) for _, rankers in self.groups) <= _FEW_POLICIES:
+            readings = [list(own) for own in readings]
+            every = [baseline, *(one for own in readings for _, one in own)]
+            shown = [one.served.placements for one in every]
+        for group, ((forecaster, _), own) in enumerate(zip(self.groups, readings, strict=True)):
+            logged = forecaster.predict(pages, shown).on(pages.placements)
+            seen = {one.event.name: Seen(one.event, logged) for one in self.outcomes}
+            for index, reading in chain([(-1, baseline)], own):
+                key, side = (group, index), _side(reading.served, logged)
                 totals.pages[key] = reading.page_totals(side, baseline.served)
                 if listing:
                     listing.add(key, side)
                 for outcome in filter(side.worth, self.outcomes):
-                    own = reading.outcome_totals(side, outcome, seen[outcome.event.name])
-                    totals.outcomes[key, outcome.name] = own
+                    totals.outcomes[key, outcome.name] = reading.outcome_totals(
+                        side, outcome, seen[outcome.event.name]
+                    )
                     for column in cells:
                         expected = side.expected(outcome, shrunk=True)
                         column.add(key, outcome.name, side.served, expected)
@@ -92,35 +104,26 @@ class LastPass:
 
     def _read(self, ranker: Ranker, pages: LoggedPages) -> Reading:
         served = self.server.serve(ranker, pages)
-        return Reading(served, self.server.curve, self.by_propensity, self.rules)
+        return Reading(served, self.server.curve, self.by_propensity, self.rules, self.model_only)
 
-    def _sides(
-        self, group: int, baseline: Reading
-    ) -> Iterator[tuple[SideKey, Reading, Side, dict[str, Seen]]]:
-        """The baseline and each candidate of a group, one at a time, with what the log saw."""
-        (forecaster, rankers), pages = self.groups[group], baseline.served.pages
-        # A batch keeps one squashed score at a time, so policies that share it go together.
-        order = sorted(range(len(rankers)), key=lambda at: _squash(rankers[at]))
-        readings: Iterable[Reading] = chain(
-            [baseline], (self._read(rankers[at], pages) for at in order)
-        )
-        shown = None
-        if len(rankers) <= _FEW_POLICIES:
-            readings = list(readings)
-            shown = [one.served.placements for one in readings]
-        predictions = forecaster.predict(pages, shown)
-        logged = predictions.on(pages.placements)
-        events = {one.event.name: one.event for one in self.outcomes if forecaster.terms(one.event)}
-        by_row = {name: Seen.on_every_row(event, logged) for name, event in events.items()}
-        for index, reading in zip([-1, *order], readings, strict=True):
-            served, row = reading.served, reading.served.placements.row
-            is_logged = row.size == pages.row.size and np.array_equal(
-                served.logged_position, served.placements.position
-            )
-            side = Side(served, logged) if is_logged else Side.of(served, predictions)
-            seen = {name: Seen(*(gather(one, row) for one in own)) for name, own in by_row.items()}
-            yield (group, index), reading, side, seen
+    def _read_each(
+        self, rankers: Sequence[Ranker], pages: LoggedPages
+    ) -> Iterator[tuple[int, Reading]]:
+        for index, ranker in sorted(enumerate(rankers), key=lambda one: _sharing_order(one[1])):
+            yield index, self._read(ranker, pages)
 
 
-def _squash(ranker: Ranker) -> float:
-    return ranker.auction.squash if ranker.auction else 1.0
+def _sharing_order(ranker: Ranker) -> tuple[float, ...]:
+    """A batch keeps one squashed score and one ranking at a time, which higher reserves reuse."""
+    if (auction := ranker.auction) is None:
+        return ()
+    reserve = 0.0 if isinstance(ranker.reserve, str) else ranker.reserve
+    return auction.squash, ranker.slots, auction.min_price, auction.mainline_reserve, reserve
+
+
+def _side(served: Served, logged: Rates) -> Side:
+    """A policy that shows the logged pages shares their rates."""
+    is_logged = served.placements.row.size == served.pages.row.size and np.array_equal(
+        served.logged_position, served.placements.position
+    )
+    return Side(served, logged) if is_logged else Side.of(served, logged.predictions)

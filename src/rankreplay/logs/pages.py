@@ -1,23 +1,20 @@
 """A batch as pages: what was shown, in page order, and what was clicked."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, TypeVar
 
 import numpy as np
 
 from rankreplay.base.batch import Batch
-from rankreplay.base.cached import cached
-from rankreplay.base.groups import sum_by_group
+from rankreplay.base.cached import Memo, cached
+from rankreplay.base.groups import renumbered, sum_above, sum_by_group, sum_of_runs
 from rankreplay.base.hashing import draw
-from rankreplay.base.jit import frozen, kernel
-from rankreplay.base.moving import gather
+from rankreplay.base.jit import frozen
+from rankreplay.base.moving import gather, scatter
 from rankreplay.estimators import buckets_of
 from rankreplay.logs.cells.ids import hash_ids
 from rankreplay.replay import Candidates, Placements, logged_placements
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,16 +25,7 @@ class LoggedPages:
     # Where a ranking's new items were added: the pages without them, and which rows they are.
     logged: "LoggedPages | None" = field(default=None, kw_only=True)
     is_added: np.ndarray | None = field(default=None, kw_only=True)
-    _cache: dict[Hashable, tuple[Hashable, Any]] = field(
-        default_factory=dict, repr=False, kw_only=True
-    )
-
-    def once(self, slot: Hashable, compute: Callable[[], Value], of: Hashable = None) -> Value:
-        """`compute()`, shared by all who work on this batch. A slot keeps only its latest `of`."""
-        held = self._cache.get(slot)
-        if held is None or held[0] != of:
-            held = self._cache[slot] = of, compute()
-        return held[1]
+    once: Memo = field(default_factory=Memo, repr=False, kw_only=True)
 
     @property
     def as_logged(self) -> "LoggedPages":
@@ -66,9 +54,32 @@ class LoggedPages:
         batch = self.batch
         return logged_placements(batch.starts, batch.position, batch.numbers.get("price"))
 
-    @cached
+    @property
     def row(self) -> np.ndarray:
-        return self.placements.row.astype(np.intp)  # numpy would convert it on each use.
+        return self.placements.row
+
+    # These are made anew each time: a circle of references would keep the batch from being freed.
+    @property
+    def shown(self) -> "SomeRows":
+        return SomeRows(self, self.row, self.once("shown", Memo))
+
+    @property
+    def every_row(self) -> "SomeRows":
+        rows = self.once("rows", lambda: frozen(np.arange(self.batch.rows, dtype=np.int32)))
+        return SomeRows(self, rows, self.once("every row", Memo), is_every_row=True)
+
+    def rows_in(self, others: Sequence[Placements] | None) -> "SomeRows":
+        """Those on the logged pages or on these, or with None on any pages at all."""
+        if not others:
+            return self.every_row if others is None else self.shown
+
+        def union() -> tuple[np.ndarray, Memo]:
+            used = self.batch.position > 0
+            for placements in others:
+                scatter(np.ones(placements.row.size, bool), placements.row, used)
+            return frozen(np.flatnonzero(used), np.int32), Memo()
+
+        return SomeRows(self, *self.once("rows in", union, of=tuple(others)))
 
     @property
     def position(self) -> np.ndarray:
@@ -76,7 +87,12 @@ class LoggedPages:
 
     @cached
     def key(self) -> np.ndarray:
-        return gather(self.batch.key, self.row)
+        return self.shown.key
+
+    @cached
+    def shown_keys(self) -> tuple[np.ndarray, np.ndarray]:
+        """Which of the batch's keys were shown, and each placement's number among those."""
+        return renumbered(self.key, self.batch.keys.size)
 
     @cached
     def click(self) -> np.ndarray:
@@ -98,7 +114,9 @@ class LoggedPages:
     @cached
     def views(self) -> np.ndarray:
         """The impressions that each row stands for."""
-        return np.ones(self.row.size) if self.row_weight is None else self.row_weight.take(self.row)
+        return (
+            np.ones(self.row.size) if self.row_weight is None else gather(self.row_weight, self.row)
+        )
 
     @cached
     def rate(self) -> np.ndarray:
@@ -111,7 +129,7 @@ class LoggedPages:
     @cached
     def after_click(self) -> np.ndarray:
         """Whether the user clicked something higher on the page."""
-        return _clicked_above(self.placements.starts, frozen(self.rate))
+        return sum_above(self.placements.starts, self.rate >= 1) > 0
 
     @cached
     def row_weight(self) -> np.ndarray | None:
@@ -183,7 +201,7 @@ class LoggedPages:
 
     def number(self, name: str) -> np.ndarray | None:
         values = self.batch.numbers.get(name)
-        return None if values is None else values.take(self.row)
+        return None if values is None else gather(values, self.row)
 
     def groups(self, column: str) -> np.ndarray:
         """A hash of every row's cell. An item with an empty cell is in a group of its own."""
@@ -199,40 +217,45 @@ class LoggedPages:
 
     def on_every_row(self, values: np.ndarray) -> np.ndarray:
         """With 0 for the rows that were not shown."""
-        spread = np.zeros(self.batch.rows)
-        spread[self.row] = values
-        return spread
+        return sum_by_group(self.row, values, self.batch.rows)
 
     def by_key(self, values: np.ndarray) -> np.ndarray:
         return sum_by_group(self.key, values, self.batch.keys.size)
 
     def by_request(self, values: np.ndarray, placements: Placements | None = None) -> np.ndarray:
         """The sum over each page of a value for each placement. By default they are as logged."""
-        return _run_sums((placements or self.placements).starts, frozen(values, np.float64))
+        return sum_of_runs((placements or self.placements).starts, values)
 
     def request_mean(self, per_row: np.ndarray) -> np.ndarray:
         """Over the rows that the log had."""
         logged, own = self.as_logged, per_row if self.is_added is None else per_row[~self.is_added]
-        return _run_sums(logged.batch.starts, frozen(own)) / logged.sizes
+        return sum_of_runs(logged.batch.starts, own) / logged.sizes
 
 
-@kernel
-def _run_sums(starts: np.ndarray, values: np.ndarray) -> np.ndarray:
-    sums = np.empty(starts.size - 1)
-    for run in range(sums.size):
-        total = 0.0
-        for i in range(np.uint64(starts[run]), np.uint64(starts[run + 1])):
-            total += values[i]
-        sums[run] = total
-    return sums
+@dataclass(frozen=True, eq=False)
+class SomeRows:
+    """Rows of a batch that models are read on. What they work out for these rows, they share."""
 
+    pages: LoggedPages
+    rows: np.ndarray
+    once: Memo
+    is_every_row: bool = False
 
-@kernel
-def _clicked_above(starts: np.ndarray, click: np.ndarray) -> np.ndarray:
-    above = np.empty(click.size, np.bool_)
-    for request in range(starts.size - 1):
-        clicked = False
-        for i in range(np.uint64(starts[request]), np.uint64(starts[request + 1])):
-            above[i] = clicked
-            clicked |= click[i] >= 1
-    return above
+    @property
+    def key(self) -> np.ndarray:
+        return self.once("key", partial(gather, self.pages.batch.key, self.rows))
+
+    @property
+    def request(self) -> np.ndarray:
+        return self.once("request", partial(gather, self.pages.request_of_row, self.rows))
+
+    def place_of(self, placements: Placements) -> np.ndarray:
+        """Where each placement's row is among these."""
+        if self.is_every_row:
+            return placements.row
+
+        def places() -> np.ndarray:
+            place = np.empty(self.pages.batch.rows, np.int32)
+            return scatter(np.arange(self.rows.size, dtype=np.int32), self.rows, place)
+
+        return gather(self.once("place", places), placements.row)

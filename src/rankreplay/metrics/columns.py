@@ -6,7 +6,6 @@ import numpy as np
 
 from rankreplay.base.errors import InputError
 from rankreplay.base.hashing import factorize, mix
-from rankreplay.base.jit import frozen
 from rankreplay.metrics.shown import ClickCounts
 
 Column = Any
@@ -104,10 +103,7 @@ def checked_positions(column: Column, size: int) -> np.ndarray:
     return values.astype(np.int32)
 
 
-def grouped(requests: Column, size: int) -> tuple[np.ndarray | None, np.ndarray]:
-    """An order that puts each request's rows together (None if they are), and where each starts."""
-    if requests is None or size == 0:
-        return None, np.array([0, size])
+def request_ids(requests: Column, size: int) -> np.ndarray:
     # Left to itself, numpy would turn a list of mixed ids into floats or text, and merge some.
     exact = object if isinstance(requests, list | tuple) else None
     ids = _flat("requests", np.asarray(requests, exact), size)
@@ -119,20 +115,12 @@ def grouped(requests: Column, size: int) -> tuple[np.ndarray | None, np.ndarray]
         missing = np.array([(value == value) is not True for value in ids])
     if missing.any():
         raise InputError(f"`requests[{missing.argmax()}]` is missing. Give every row a request.")
-    starts = np.concatenate(([0], np.flatnonzero(ids[1:] != ids[:-1]) + 1, [size]))
-    codes = _codes(ids[starts[:-1]])
-    if codes.max() + 1 == codes.size:
-        return None, starts
-    codes = np.repeat(codes, np.diff(starts))
-    # Sorting request and row as one number is several times quicker than an argsort.
-    order = np.sort(codes.astype(np.int64) << 32 | np.arange(size)) & 0xFFFFFFFF
-    return order, np.concatenate(([0], np.cumsum(np.bincount(codes))))
+    return ids
 
 
-def _codes(ids: np.ndarray) -> np.ndarray:
+def numbered(ids: np.ndarray) -> np.ndarray:
+    """From 0, in the order that they first come."""
     if ids.dtype.kind in "biu":
-        if (ids[1:] > ids[:-1]).all():
-            return np.arange(ids.size)
-        return factorize(mix(frozen(ids.astype(np.uint64)), 0))[0]
+        return factorize(mix(ids.astype(np.uint64), 0))[0]
     seen: dict[Any, int] = {}
     return np.array([seen.setdefault(value, len(seen)) for value in ids.tolist()])

@@ -39,7 +39,9 @@ def _at_cutoff(sizes: np.ndarray, scores: np.ndarray, relevant: np.ndarray, k: i
     start = 0
     for request in range(sizes.size):
         size = sizes[request]
-        sort_best_first(order, scores, start, size)
+        for i in range(size):
+            order[i] = start + i
+        sort_best_first(order, scores, size)
         found, none, precisions, above = 0.0, 1.0, 0.0, 0
         while above < min(size, k):
             end, among = above, 0

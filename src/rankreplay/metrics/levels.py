@@ -32,9 +32,8 @@ def _slot(key: int, octaves: np.ndarray) -> np.int64:
 
 
 @kernel
-def _runs(bits: np.ndarray, cleared: int) -> np.ndarray:
+def _runs(bits: np.ndarray, cleared: int, starts: np.ndarray) -> int:
     """Where each run of equal scores starts among sorted ones, and where the last one ends."""
-    starts = np.empty(bits.size + 1, np.int64)
     count, previous = 0, -_MAGNITUDE
     for i in range(bits.size):
         key = _key(bits[i], cleared)
@@ -42,22 +41,24 @@ def _runs(bits: np.ndarray, cleared: int) -> np.ndarray:
         count += key != previous
         previous = key
     starts[count] = bits.size
-    return starts[: count + 1]
+    return count + 1
 
 
 @kernel
-def _bits_to_clear(bits: np.ndarray, capacity: int) -> int:
-    """The fewest that leave no more runs than this, from where neighbours first differ."""
-    apart = np.zeros(_FRACTION_BITS + 1, np.int64)
+def _count_apart(bits: np.ndarray, apart: np.ndarray) -> None:
+    """For each bit, the neighbours that first differ there."""
     for i in range(bits.size - 1):
         differ = min(np.uint64(bits[i] ^ bits[i + 1]), np.uint64(1 << _FRACTION_BITS))
         highest = (np.float64(np.int64(differ) | 1).view(np.int64) >> _FRACTION_BITS) - 1023
         apart[np.uint64(highest)] += bits[i] != bits[i + 1]
-    runs, cleared = 1 + apart.sum(), 0
-    while runs > capacity and cleared < _FRACTION_BITS:
-        runs -= apart[cleared]
-        cleared += 1
-    return cleared
+
+
+def _bits_to_clear(bits: np.ndarray, capacity: int) -> int:
+    """The fewest that leave no more runs than this."""
+    apart = np.zeros(_FRACTION_BITS + 1, np.int64)
+    _count_apart(bits, apart)
+    runs = 1 + np.cumsum(apart[::-1])
+    return min(int(np.count_nonzero(runs > capacity)), _FRACTION_BITS)
 
 
 @kernel
@@ -75,9 +76,13 @@ def _index(bits: np.ndarray, keys: np.ndarray, octaves: np.ndarray, guide: np.nd
 
 @kernel
 def _locate(
-    bits: np.ndarray, cleared: int, keys: np.ndarray, octaves: np.ndarray, guide: np.ndarray
-) -> np.ndarray:
-    cells = np.empty(bits.size, np.int32)
+    bits: np.ndarray,
+    cleared: int,
+    keys: np.ndarray,
+    octaves: np.ndarray,
+    guide: np.ndarray,
+    cells: np.ndarray,
+) -> None:
     # Two short loops, not one long one, so that the processor overlaps more cache misses.
     for i in range(bits.size):
         cells[i] = guide[np.uint64(_slot(_key(bits[i], cleared), octaves))]
@@ -93,7 +98,6 @@ def _locate(
                 else:
                     high = middle
         cells[i] = 2 * low + (keys[np.uint64(low)] == key)
-    return cells
 
 
 def _bits(scores: np.ndarray) -> np.ndarray:
@@ -120,7 +124,10 @@ class Ruler:
         return cls(cells, cleared, (keys, octaves, guide))
 
     def locate(self, scores: np.ndarray) -> np.ndarray:
-        return _locate(_bits(scores), self._cleared, *map(frozen, self._tables))
+        cells = np.empty(scores.size, np.int32)
+        keys, octaves, guide = map(frozen, self._tables)
+        _locate(_bits(scores), self._cleared, keys, octaves, guide, cells)
+        return cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,5 +176,6 @@ def _distinct(
     bits = _bits(ordered)
     if capacity is not None and bits.size > capacity:
         cleared = max(cleared, _bits_to_clear(_bits(ordered + 0.0), capacity))  # -0.0 is 0.0.
-    starts = _runs(bits, cleared)
-    return (bits[starts[:-1]] >> cleared << cleared).view(np.float64), starts, cleared
+    starts = np.empty(bits.size + 1, np.int64)
+    starts = starts[: _runs(bits, cleared, starts)]
+    return (bits.take(starts[:-1]) >> cleared << cleared).view(np.float64), starts, cleared

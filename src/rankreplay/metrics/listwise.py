@@ -3,19 +3,21 @@
 Tied rows get the mean over all their orders (McSherry and Najork, ECIR 2008).
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy import uint64 as u64
 
 from rankreplay.base.groups import ratio
 from rankreplay.base.jit import frozen, inline, kernel
+from rankreplay.metrics.shown import ClickCounts
+
+_TERMS = ("ndcg", "mrr", "request_auc", "lists", "mixed_lists")
 
 
 @inline
-def sort_best_first(order: np.ndarray, scores: np.ndarray, start: int, size: int) -> None:
-    """A Shell sort: plain insertion on a page, and not quadratic on a long list."""
-    for i in range(size):
-        order[i] = start + i
+def sort_best_first(order: np.ndarray, scores: np.ndarray, size: int) -> None:
+    """A Shell sort of some rows: plain insertion on a page, and not quadratic on a long list."""
     gap = 1
     while gap < size // 9:
         gap = 3 * gap + 1
@@ -40,101 +42,102 @@ def _reciprocal_rank(above: int, tied: int, clicked: int) -> float:
     return total
 
 
+@inline
+def _cell(levels: np.ndarray, count: int, score: float) -> np.uint64:
+    """Among falling levels that end in minus infinity: `2k + 1` at level `k`, and `2k` above it."""
+    low, left = u64(0), u64(count)
+    while left > u64(1):
+        half = left >> u64(1)
+        low += half * u64(levels[low + half - u64(1)] > score)
+        left -= half
+    low += u64(levels[low] > score)
+    return low + low + u64(levels[low] == score)
+
+
 @kernel
 def _measure(
-    sizes: np.ndarray,
+    starts: np.ndarray,
     scores: np.ndarray,
     gains: np.ndarray,
     hits: np.ndarray,
     misses: np.ndarray,
     discounts: np.ndarray,
-) -> np.ndarray:
-    """Per request: DCG, reciprocal rank and AUC. `discounts[k]` sums the first k discounts."""
-    measured = np.empty((3, sizes.size))
-    order = np.empty(discounts.size, np.int64)
-    start = 0
-    for request in range(sizes.size):
-        size = sizes[request]
-        sort_best_first(order, scores, start, size)
-        dcg = reciprocal = right = hits_above = misses_above = 0.0
-        above = 0
-        while above < size:
-            gain = hit = miss = 0.0
-            end, clicked = above, 0
-            while end < size and (end == above or scores[order[end]] == scores[order[above]]):
-                row = order[end]
-                gain, hit, miss = gain + gains[row], hit + hits[row], miss + misses[row]
-                clicked += gains[row] > 0
-                end += 1
-            if clicked:
-                dcg += gain / (end - above) * (discounts[end] - discounts[above])
-                if reciprocal == 0.0:
-                    reciprocal = _reciprocal_rank(above, end - above, clicked)
-            right += miss * (hits_above + hit / 2)
-            hits_above, misses_above, above = hits_above + hit, misses_above + miss, end
-        measured[0, request] = dcg
-        measured[1, request] = reciprocal
-        measured[2, request] = right / (hits_above * misses_above)
-        start += size
-    return measured
+    work: tuple[np.ndarray, ...],
+    requests: np.ndarray,
+    measured: np.ndarray,
+) -> int:
+    """Only the clicked rows are sorted, and the rest are counted into the gaps between them.
+
+    `discounts[k]` sums the first k discounts. Gives the number of requests that it measured.
+    """
+    order, levels, rows_in, misses_in = work
+    done = 0
+    for request in range(starts.size - 1):
+        first, last, count = u64(starts[request]), u64(starts[request + 1]), 0
+        for row in range(first, last):
+            order[u64(count)] = row
+            count += gains[row] > 0
+        if count == 0 or last - first < 2:
+            continue
+        ideal = 0.0
+        sort_best_first(order, gains, count)
+        for k in range(count):
+            ideal += gains[order[k]] * (discounts[k + 1] - discounts[k])
+        sort_best_first(order, scores, count)
+        for k in range(u64(count + 1)):
+            levels[k] = scores[u64(order[k])] if k < count else -np.inf
+            rows_in[k + k] = rows_in[k + k + u64(1)] = 0
+            misses_in[k + k] = misses_in[k + k + u64(1)] = 0.0
+        all_misses = 0.0
+        for row in range(first, last):
+            cell = _cell(levels, count, scores[row])
+            rows_in[cell] += 1
+            misses_in[cell] += misses[row]
+            all_misses += misses[row]
+        dcg = reciprocal = right = all_hits = 0.0
+        k, above, below = 0, 0, all_misses
+        while k < count:
+            gain, hit, end = 0.0, 0.0, k
+            while levels[u64(end)] == levels[u64(k)]:
+                clicked = u64(order[u64(end)])
+                gain, hit, end = gain + gains[clicked], hit + hits[clicked], end + 1
+            above, tied = above + rows_in[u64(2 * k)], rows_in[u64(2 * k + 1)]
+            dcg += gain / tied * (discounts[u64(above + tied)] - discounts[u64(above)])
+            if k == 0:
+                reciprocal = _reciprocal_rank(above, tied, end)
+            below -= misses_in[u64(2 * k)] + misses_in[u64(2 * k + 1)]
+            right += hit * (below + misses_in[u64(2 * k + 1)] / 2)
+            k, above, all_hits = end, above + tied, all_hits + hit
+        weight, at = (all_hits + all_misses) / (last - first), u64(done)
+        requests[at], is_mixed = request, all_misses > 0
+        measured[0, at], measured[1, at] = weight * dcg / ideal, weight * reciprocal
+        measured[2, at] = weight * right / (all_hits * all_misses) if is_mixed else 0.0
+        measured[3, at], measured[4, at] = weight, weight * is_mixed
+        done += all_hits > 0
+    return done
 
 
-@dataclass(frozen=True, eq=False)
-class Lists:
+class Lists(NamedTuple):
     """The requests with a click and two rows or more. No order is better than another elsewhere."""
 
     requests: np.ndarray
-    has_auc: np.ndarray
-    _rows: np.ndarray
-    _sizes: np.ndarray
-    _shared: list[np.ndarray]  # What `_measure` takes besides the scores.
-    _ideal: np.ndarray  # The best possible DCG.
-    _weight: np.ndarray
-
-    @staticmethod
-    def choose(starts: np.ndarray, clicked: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Those requests, their rows, and the number of rows in each."""
-        sizes = np.diff(starts)
-        chosen = np.zeros(sizes.size, bool)
-        chosen[np.searchsorted(starts, clicked, side="right") - 1] = True
-        requests = np.flatnonzero(chosen & (sizes > 1))
-        sizes = sizes[requests]
-        shifts = starts[requests] - (np.cumsum(sizes) - sizes)
-        return requests, np.repeat(shifts, sizes) + np.arange(sizes.sum()), sizes
+    terms: dict[str, np.ndarray]  # For each of those. Their sums make the metrics, by `METRICS`.
 
     @classmethod
     def of(
-        cls,
-        requests: np.ndarray,
-        rows: np.ndarray,
-        sizes: np.ndarray,
-        gains: np.ndarray,
-        hits: np.ndarray,
-        misses: np.ndarray,
-        mass: np.ndarray,
-        depth: int | None,
+        cls, outcomes: ClickCounts, starts: np.ndarray, scores: np.ndarray, depth: int | None = None
     ) -> "Lists":
-        sizes = frozen(sizes, np.int64)
-        discounts = 1 / np.log2(np.arange(sizes.max(initial=0)) + 2)
-        if depth is not None:
-            discounts[depth:] = 0.0
-        summed = np.concatenate(([0.0], np.cumsum(discounts)))
-        shared = [frozen(values, np.float64) for values in (gains, hits, misses, summed)]
-        ideal, _, auc = _measure(sizes, shared[0], *shared)
-        weight = np.add.reduceat(mass, np.cumsum(sizes) - sizes) / sizes
-        return cls(requests, ~np.isnan(auc), rows, sizes, shared, ideal, weight)
-
-    def terms(self, scores: np.ndarray) -> dict[str, np.ndarray]:
-        """Per request. Their sums make the metrics, by `METRICS`."""
-        own = frozen(scores[self._rows], np.float64)
-        dcg, reciprocal, auc = _measure(self._sizes, own, *self._shared)
-        return {
-            "ndcg": self._weight * dcg / self._ideal,
-            "mrr": self._weight * reciprocal,
-            "lists": self._weight,
-            "request_auc": np.where(self.has_auc, self._weight * auc, 0.0),
-            "mixed_lists": self._weight * self.has_auc,
-        }
+        """Request `r` holds rows `starts[r]` to `starts[r + 1]`. NDCG stops at `depth`."""
+        longest = int(np.diff(starts).max(initial=0))
+        discounts = 1 / np.log2(np.arange(longest) + 2)
+        discounts[longest if depth is None else depth :] = 0.0
+        columns = scores, outcomes.gains, outcomes.hits, outcomes.misses
+        scores, gains, hits, misses = (frozen(one, np.float64) for one in columns)
+        work = tuple(np.empty(2 * longest + 2, kind) for kind in (np.int64, float) * 2)
+        requests, measured = np.empty(starts.size, np.int32), np.empty((len(_TERMS), starts.size))
+        summed, starts = np.append(0.0, np.cumsum(discounts)), frozen(starts, np.int64)
+        done = _measure(starts, scores, gains, hits, misses, summed, work, requests, measured)
+        return cls(requests[:done], dict(zip(_TERMS, measured[:, :done], strict=True)))
 
 
 METRICS = {

@@ -17,7 +17,7 @@ Sums = Mapping[str, Any]  # Each is a number, or an array of them.
 
 
 # Free to add in any order, it adds several rows at once.
-@numba.njit(fastmath={"reassoc"}, forceinline=True)
+@numba.njit(fastmath={"reassoc"}, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 def _errors_of(
     hits: np.ndarray, misses: np.ndarray, scores: np.ndarray, first: np.uint64, last: np.uint64
 ) -> tuple[float, ...]:
@@ -57,10 +57,10 @@ def _log_loss(
     misses: np.ndarray,
     scores: np.ndarray,
     plain: bool,
+    products: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     # Plain rows multiply their likelihoods, and pay for a logarithm only before an underflow.
-    products = np.ones(sums.size)
     for run in range(groups.size):
         group = np.uint64(groups[run])
         product, loss = products[group], 0.0
@@ -76,8 +76,6 @@ def _log_loss(
                 loss -= misses[i] * np.log(1 - probability)
         products[group] = product
         sums[group] += loss
-    for k in range(sums.size):
-        sums[k] -= np.log(products[k])
 
 
 def sums_by_group(
@@ -96,8 +94,9 @@ def sums_by_group(
     _errors(*runs, hits, misses, scores, table)
     sums = dict(zip(names, table.T, strict=True))
     if log_loss:
-        sums["log_loss"] = np.zeros(size)
-        _log_loss(*runs, hits, misses, scores, outcomes.plain, sums["log_loss"])
+        products, losses = np.ones(size), np.zeros(size)
+        _log_loss(*runs, hits, misses, scores, outcomes.plain, products, losses)
+        sums["log_loss"] = losses - np.log(products)
     return sums
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rankreplay.base.groups import ratio
+from rankreplay.base.groups import add_by_group, ratio
 from rankreplay.base.jit import kernel
 from rankreplay.metrics.levels import Levels
 from rankreplay.metrics.shown import ClickCounts
@@ -29,13 +29,36 @@ def click_levels(outcomes: ClickCounts, scores: np.ndarray, capacity: int | None
     return Levels.of(scores[rows], None if outcomes.plain else outcomes.hits[rows], capacity)
 
 
+@dataclass(eq=False)
+class MissesByCell:
+    """A batch lists its misses, which fall in few of the cells. A sum of batches is a table."""
+
+    clicks: Levels
+    cells: np.ndarray | None  # None in a table.
+    misses: np.ndarray
+
+    def table(self) -> "MissesByCell":
+        """A new one."""
+        return MissesByCell(self.clicks, None, np.zeros(2 * self.clicks.values.size + 1)).add(self)
+
+    def add(self, other: "MissesByCell") -> "MissesByCell":
+        """In place, if this is a table."""
+        if self.cells is not None:
+            return self.table().add(other)
+        if other.cells is None:
+            self.misses += other.misses
+        else:
+            add_by_group(self.misses, other.cells, other.misses)
+        return self
+
+    def roc(self) -> "Roc":
+        return Roc(self.clicks, (self if self.cells is None else self.table()).misses)
+
+
 @dataclass(frozen=True, eq=False)
 class Roc:
     clicks: Levels
     misses: np.ndarray  # By cell of the clicks' ruler.
-
-    def copy(self) -> "Roc":
-        return Roc(self.clicks, self.misses.copy())
 
     def auc(self) -> float:
         """`P(click > non-click) + P(tie) / 2`, over all pairs (Hanley and McNeil 1982)."""

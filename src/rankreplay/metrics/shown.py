@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from rankreplay.base.cached import cached
-from rankreplay.metrics.listwise import Lists
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +38,13 @@ class ClickCounts:
         return self._weighted(np.ones(self.clicks.size) if ones else self.impressions)
 
     @cached
+    def gains(self) -> np.ndarray:
+        """Clicks for each impression."""
+        if self.impressions is None:
+            return self.hits if self.plain else self.clicks
+        return self.clicks / np.where(self.impressions > 0, self.impressions, 1.0)
+
+    @cached
     def clicked(self) -> np.ndarray:
         return np.flatnonzero((self.clicks if self.weights is None else self.hits) != 0)
 
@@ -48,15 +54,6 @@ class ClickCounts:
             weights=None if self.weights is None else self.weights[rows],
             impressions=None if self.impressions is None else self.impressions[rows],
         )
-
-    def by_request(self, starts: np.ndarray, depth: int | None = None) -> Lists:
-        """The requests that have an order to judge. `depth` is where NDCG stops."""
-        requests, rows, sizes = Lists.choose(starts, self.clicked)
-        part = self.take(rows)
-        gains = part.clicks.astype(np.float64)
-        if part.impressions is not None:
-            gains /= np.where(part.impressions > 0, part.impressions, 1.0)
-        return Lists.of(requests, rows, sizes, gains, part.hits, part.misses, part.mass, depth)
 
     def _weighted(self, counts: Any) -> np.ndarray:
         counts = np.asarray(counts, np.float64)  # First, or narrow types would overflow.
@@ -85,7 +82,3 @@ class Shown:
     @cached
     def top(self) -> ClickCounts:
         return self.outcomes.take(self.top_rows)
-
-    @cached
-    def lists(self) -> Lists:
-        return self.outcomes.by_request(self.starts)

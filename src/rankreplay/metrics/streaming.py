@@ -14,11 +14,13 @@ import numpy as np
 
 from rankreplay.base.groups import BUCKETS, sum_by_group
 from rankreplay.base.jit import frozen, kernel
+from rankreplay.base.moving import gather
 from rankreplay.metrics import pointwise
 from rankreplay.metrics.calibration import Bands, CalibrationTable, score_levels
 from rankreplay.metrics.levels import Levels, Ruler
-from rankreplay.metrics.roc import Roc, click_levels
-from rankreplay.metrics.shown import ClickCounts, Shown
+from rankreplay.metrics.listwise import Lists
+from rankreplay.metrics.roc import MissesByCell, click_levels
+from rankreplay.metrics.shown import Shown
 from rankreplay.metrics.totals import MetricSums
 
 CAPACITY = 1 << 18
@@ -102,22 +104,12 @@ def survey(
     )
 
 
-def _misses_by_cell(ruler: Ruler, outcomes: ClickCounts, scores: np.ndarray) -> np.ndarray:
-    if outcomes.plain and np.array_equal(
-        outcomes.hits[outcomes.clicked], np.ones(outcomes.clicked.size)
-    ):
-        scores = scores[outcomes.hits == 0]
-        scores.sort()  # That costs less than the cache misses that it saves.
-        return sum_by_group(ruler.locate(scores), np.ones(scores.size), ruler.cells)
-    return sum_by_group(ruler.locate(scores), outcomes.misses, ruler.cells)
-
-
 def tally(shown: Shown, scores: np.ndarray, plan: ScoreIndex) -> MetricSums:
     scores = np.asarray(scores, np.float64)
-    outcomes, lists = shown.outcomes, shown.lists
+    outcomes, lists = shown.outcomes, Lists.of(shown.outcomes, shown.starts, scores)
     sums = pointwise.sums_by_group(outcomes, scores, shown.starts, shown.bucket, BUCKETS)
-    list_bucket = shown.bucket[lists.requests]
-    for name, terms in lists.terms(scores).items():
+    list_bucket = gather(shown.bucket, lists.requests)
+    for name, terms in lists.terms.items():
         sums[name] = sum_by_group(list_bucket, terms, BUCKETS)
 
     coarse = plan.bands.ruler.locate(scores)
@@ -127,14 +119,12 @@ def tally(shown: Shown, scores: np.ndarray, plan: ScoreIndex) -> MetricSums:
     _add_right(*runs, *counts, coarse, frozen(plan.shares_right), right)
     sums["hits_right"], sums["misses_right"] = right.T
 
-    misses = _misses_by_cell(plan.click_ruler, outcomes, scores)
-    top_misses = np.zeros(plan.top_ruler.cells)
-    if plan.top_clicks.values.size:
-        top_misses = _misses_by_cell(plan.top_ruler, shown.top, scores[shown.top_rows])
+    top = shown.top if plan.top_clicks.values.size else outcomes.take(slice(0))
+    top_scores = gather(scores, shown.top_rows[: top.clicks.size])
     return MetricSums(
         sums=sums,
-        roc=Roc(plan.clicks, misses),
-        top_roc=Roc(plan.top_clicks, top_misses),
+        misses=MissesByCell(plan.clicks, plan.click_ruler.locate(scores), outcomes.misses),
+        top_misses=MissesByCell(plan.top_clicks, plan.top_ruler.locate(top_scores), top.misses),
         by_quantile=CalibrationTable.of(plan.bands.of_cells(coarse), outcomes, scores),
         by_position=CalibrationTable.of(shown.position, outcomes, scores),
         counts=np.array(
@@ -142,7 +132,7 @@ def tally(shown: Shown, scores: np.ndarray, plan: ScoreIndex) -> MetricSums:
                 scores.size,
                 shown.bucket.size,
                 lists.requests.size,
-                lists.has_auc.sum(),
+                np.count_nonzero(lists.terms["mixed_lists"]),
                 outcomes.clicked.size,
             ]
         ),

@@ -9,7 +9,7 @@ from rankreplay.base.groups import finite, ratio
 from rankreplay.metrics import listwise, pointwise
 from rankreplay.metrics.calibration import CalibrationTable
 from rankreplay.metrics.intervals import MIN_BUCKETS, interval
-from rankreplay.metrics.roc import Roc
+from rankreplay.metrics.roc import MissesByCell, Roc
 
 _FORMULAS = {**pointwise.METRICS, **listwise.METRICS}
 _LIMITS = {
@@ -24,29 +24,35 @@ _FEW_CLICKS = 30  # Below this, a sum over the clicks is too skewed for a symmet
 @dataclass(frozen=True, eq=False)
 class MetricSums:
     sums: dict[str, np.ndarray]  # By bucket.
-    roc: Roc
-    top_roc: Roc
+    misses: MissesByCell
+    top_misses: MissesByCell
     by_quantile: CalibrationTable
     by_position: CalibrationTable
     counts: np.ndarray  # Rows, requests, requests in NDCG, requests in per-request AUC, rows hit.
 
     def __add__(self, other: "MetricSums") -> "MetricSums":
-        total = replace(self, roc=self.roc.copy(), top_roc=self.top_roc.copy())
+        total = replace(self, misses=self.misses.table(), top_misses=self.top_misses.table())
         total += other
         return total
 
     def __iadd__(self, other: "MetricSums") -> "MetricSums":
         """Quicker than `+`: it reuses this tally's large arrays, and so uses this tally up."""
-        for own, more in ((self.roc, other.roc), (self.top_roc, other.top_roc)):
-            np.add(own.misses, more.misses, out=own.misses)
         return MetricSums(
             {name: values + other.sums[name] for name, values in self.sums.items()},
-            self.roc,
-            self.top_roc,
+            self.misses.add(other.misses),
+            self.top_misses.add(other.top_misses),
             self.by_quantile + other.by_quantile,
             self.by_position + other.by_position,
             self.counts + other.counts,
         )
+
+    @property
+    def roc(self) -> Roc:
+        return self.misses.roc()
+
+    @property
+    def top_roc(self) -> Roc:
+        return self.top_misses.roc()
 
     def as_curve_times(self, plain: "MetricSums") -> "MetricSums":
         """These sums are of `plain`'s score times a position curve, and share what that keeps.
@@ -54,7 +60,7 @@ class MetricSums:
         A curve cannot reorder the rows of one slot, or make a probability of a score that is none.
         """
         outside = self.sums["outside"] + plain.sums["outside"]
-        return replace(self, top_roc=plain.top_roc, sums=self.sums | {"outside": outside})
+        return replace(self, top_misses=plain.top_misses, sums=self.sums | {"outside": outside})
 
     def summary(self) -> dict[str, Any]:
         """Ready for JSON. What is undefined is None, and `notes` says why."""

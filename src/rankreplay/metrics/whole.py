@@ -9,6 +9,7 @@ from rankreplay.base.groups import add_by_group, ratio
 from rankreplay.base.workers import cores, in_parallel
 from rankreplay.metrics import columns, pointwise
 from rankreplay.metrics.columns import Column
+from rankreplay.metrics.listwise import Lists
 from rankreplay.metrics.roc import Roc, click_levels, pairs_above
 from rankreplay.metrics.shown import ClickCounts
 
@@ -77,7 +78,7 @@ def listwise_sums(
     outcomes: ClickCounts, scores: np.ndarray, requests: Column, depth: int | None = None
 ) -> pointwise.Sums:
     def terms(part: ClickCounts, starts: np.ndarray, own: np.ndarray) -> dict[str, np.ndarray]:
-        return part.by_request(starts, depth).terms(own)
+        return Lists.of(part, starts, own, depth).terms
 
     return request_sums(outcomes, scores, requests, terms)
 
@@ -89,7 +90,7 @@ def request_sums(
     terms: Callable[[ClickCounts, np.ndarray, np.ndarray], dict[str, np.ndarray]],
 ) -> pointwise.Sums:
     """`terms` is given some requests' outcomes, starts and scores."""
-    order, starts = columns.grouped(requests, scores.size)
+    order, starts = _grouped(requests, scores.size)
     if order is not None:
         outcomes, scores = outcomes.take(order), scores[order]
 
@@ -102,10 +103,35 @@ def request_sums(
     return _summed(of_piece, scores.size)
 
 
+def _grouped(requests: Column, size: int) -> tuple[np.ndarray | None, np.ndarray]:
+    """An order that puts each request's rows together (None if they are), and where each starts."""
+    if requests is None or size == 0:
+        return None, np.array([0, size])
+    ids = columns.request_ids(requests, size)
+
+    def runs(rows: slice) -> tuple[np.ndarray, bool]:
+        """Where runs of one id start, and whether each has a higher id than the last."""
+        own = ids[rows.start : rows.stop + 1]
+        ends = np.flatnonzero(own[1:] != own[:-1])
+        return ends + (rows.start + 1), ids.dtype.kind in "biu" and not (own[1:] < own[:-1]).any()
+
+    found, rising = zip(*_of_pieces(runs, size), strict=True)
+    starts = np.concatenate(([0], *found, [size]))
+    if all(rising) or (codes := columns.numbered(ids[starts[:-1]])).max() + 1 == codes.size:
+        return None, starts
+    codes = np.repeat(codes, np.diff(starts))
+    # Sorting request and row as one number is several times quicker than an argsort.
+    order = np.sort(codes.astype(np.int64) << 32 | np.arange(size)) & 0xFFFFFFFF
+    return order, np.concatenate(([0], np.cumsum(np.bincount(codes))))
+
+
+def _of_pieces(work: Callable[[slice], Answer], size: int) -> list[Answer]:
+    return [one for share in _in_shares(lambda own: [*map(work, own)], size) for one in share]
+
+
 def _summed(terms: Callable[[slice], dict[str, np.ndarray]], size: int) -> pointwise.Sums:
     def of_piece(rows: slice) -> dict[str, float]:
         return {name: values.sum() for name, values in terms(rows).items()}
 
-    shares = _in_shares(lambda pieces: [of_piece(rows) for rows in pieces], size)
-    parts = [part for share in shares for part in share] or [of_piece(slice(0, 0))]
+    parts = _of_pieces(of_piece, size) or [of_piece(slice(0, 0))]
     return {name: np.sum([part[name] for part in parts]) for name in parts[0]}

@@ -1,4 +1,4 @@
-"""What one pass over a log counts for each key, and for each key at each position (a cell)."""
+"""What one pass over a log counts for each key that it showed, by position (a cell)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,7 +8,6 @@ import numpy as np
 from rankreplay.base.cached import cached
 from rankreplay.base.groups import sum_by_group
 from rankreplay.base.hashing import HashIndex, combine, factorize
-from rankreplay.base.jit import frozen
 from rankreplay.base.keyed import KeyedPart, KeyedSums
 from rankreplay.base.moving import gather
 from rankreplay.logs.pages import LoggedPages
@@ -16,61 +15,55 @@ from rankreplay.outcomes.events import Event
 
 
 def cell_hashes(keys: np.ndarray, position: np.ndarray) -> np.ndarray:
-    return combine(frozen(keys), frozen(position, np.uint64))
+    return combine(keys, position)
 
 
 def count(pages: LoggedPages, events: Sequence[Event]) -> tuple[KeyedPart, KeyedPart]:
-    """One batch's share of `Counts`."""
-    batch = pages.batch
-    stands_for = np.ones(batch.rows) if pages.row_weight is None else pages.row_weight
-    offered = {"offered": sum_by_group(batch.key, stands_for, batch.keys.size)}
-    parts = {f"part {index}": part for index, part in enumerate(batch.key_parts)}
-
-    shown_keys = gather(batch.keys, pages.key)
-    cell, cells = factorize(cell_hashes(shown_keys, pages.position))
-    example = np.empty(cells.size, np.intp)
-    example[cell] = np.arange(cell.size)
+    """One batch's share of `Counts`. A cell's key is its place among the keys given with it."""
+    batch, (shown, key) = pages.batch, pages.shown_keys
+    keys = gather(batch.keys, shown)
+    parts = {f"part {index}": gather(part, shown) for index, part in enumerate(batch.key_parts)}
+    cell, cells = factorize(cell_hashes(gather(keys, key), pages.position))
+    example = np.empty(cells.size, np.int32)
+    example[cell] = np.arange(cell.size, dtype=np.int32)
     sums = {one.name: one.total(pages) for one in events if one.amount(pages) is not None}
     sums["views"] = pages.views
-    return KeyedPart(batch.keys, offered, parts), KeyedPart(
+    return KeyedPart(keys, {}, parts if len(parts) > 1 else {}), KeyedPart(
         cells,
         {name: sum_by_group(cell, values, cells.size) for name, values in sums.items()},
-        {"key": gather(shown_keys, example), "position": gather(pages.position, example)},
+        {"key": gather(key, example), "position": gather(pages.position, example)},
     )
 
 
 @dataclass(frozen=True, eq=False)
 class Counts:
-    """Keys have `offered`, the times that they were a candidate. Cells have `views`, and each
-    event's total under its name. Read the cached properties only once all batches are added."""
+    """Cells have `views`, and each event's total under its name. Read the cached property only
+    once all batches are added."""
 
     keys: KeyedSums = field(default_factory=KeyedSums)
     cells: KeyedSums = field(default_factory=KeyedSums)
+    _parts: dict[str, HashIndex] = field(default_factory=dict)
 
     def add(self, keys: KeyedPart, cells: KeyedPart) -> None:
-        self.keys.add(keys)
-        self.cells.add(cells)
+        members = {
+            name: self._parts.setdefault(name, HashIndex()).add(part)
+            for name, part in keys.facts.items()
+        }
+        key = gather(self.keys.add(keys._replace(facts=members)), cells.facts["key"])
+        self.cells.add(cells._replace(facts=cells.facts | {"key": key}))
 
-    @cached
+    @property
     def families(self) -> list[tuple[HashIndex, np.ndarray]]:
         """Where a key has several parts, such as query and item: each part's values, and each
         key's number among them."""
-        families: list[tuple[HashIndex, np.ndarray]] = []
-        while "part 1" in self.keys and (name := f"part {len(families)}") in self.keys:
-            index = HashIndex()
-            families.append((index, index.add(self.keys[name])))
-        return families
-
-    @cached
-    def key_of_cell(self) -> np.ndarray:
-        return self.keys.index.find(self.cells["key"])
+        return [(index, self.keys[name]) for name, index in self._parts.items()]
 
     @cached
     def key_views(self) -> np.ndarray:
         return self.by_key(self.cells["views"])
 
     def by_key(self, per_cell: np.ndarray) -> np.ndarray:
-        return sum_by_group(self.key_of_cell, per_cell, len(self.keys))
+        return sum_by_group(self.cells["key"], per_cell, len(self.keys))
 
     def by_position(self, name: str, size: int = 2) -> np.ndarray:
         """Views or an event's total, indexed by position."""
@@ -87,7 +80,7 @@ class KeyTable:
     def of_keys(self, pages: LoggedPages) -> np.ndarray:
         """For each of the batch's keys."""
         at = places(self.index, pages)
-        return np.where(at >= 0, self.values.take(at), 0)
+        return np.where(at >= 0, self.values.take(at), 0) if self.values.size else np.zeros(at.size)
 
 
 def places(index: HashIndex, pages: LoggedPages) -> np.ndarray:

@@ -42,6 +42,13 @@ class Event:
         amount = np.asarray(self.amount(pages))
         return amount if pages.weight is None else amount * pages.weight
 
+    def on_every_row(self, pages: LoggedPages) -> np.ndarray:
+        """The amount for each impression, and 0 where a row was not shown."""
+        return pages.once(
+            ("amount", self.name),
+            lambda: pages.on_every_row(pages.per_impression(np.asarray(self.amount(pages)))),
+        )
+
 
 def _one_sign(
     amount: Callable[[LoggedPages], np.ndarray | None], sign: int, pages: LoggedPages

@@ -1,4 +1,4 @@
-"""The first pass over a log: count every key, and keep a sample of requests to fit models on."""
+"""The first pass over a log: count each shown key, and keep a sample to fit models on."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,12 +9,12 @@ import numpy as np
 from rankreplay.base.batch import Batch, concat
 from rankreplay.base.cached import cached
 from rankreplay.base.errors import InputError
-from rankreplay.base.groups import add_by_group
-from rankreplay.base.hashing import sample_draw
-from rankreplay.base.keyed import KeyedPart
+from rankreplay.base.groups import add_by_group, sum_by_group
+from rankreplay.base.hashing import HashIndex, sample_draw
+from rankreplay.base.keyed import KeyedPart, KeyedSums
 from rankreplay.logs.pages import LoggedPages
 from rankreplay.logs.parts import Requests
-from rankreplay.outcomes.counts import Counts, count
+from rankreplay.outcomes.counts import Counts, KeyTable, count
 from rankreplay.outcomes.events import Event
 
 # With more than this, what a model gets wrong is no longer for want of data.
@@ -56,11 +56,21 @@ class Sample:
         """A small part of the sample, for work that is repeated for every policy."""
         return self.pages.take(self.pages.some_requests(PROBE_SHOWN))
 
+    @cached
+    def offered(self) -> KeyTable:
+        """The times that each key was a candidate, shown or not. That takes a pass."""
+        sums = KeyedSums()
+        for part in self.log.map(_times_offered):
+            sums.add(part)
+        return KeyTable(sums.index, sums["times"])
+
     def sum_by_key(
-        self, work: Callable[[Batch], tuple[np.ndarray, list[np.ndarray]]], lines: int
+        self,
+        index: HashIndex,
+        work: Callable[[Batch], tuple[np.ndarray, list[np.ndarray]]],
+        lines: int,
     ) -> np.ndarray:
-        """(lines, keys), over the whole log. `work` gives a batch's keys, and sums for each."""
-        index = self.counts.keys.index
+        """(lines, keys), over the whole log. `work` gives some of its keys, and sums for each."""
         totals = np.zeros((lines, len(index)))
         for keys, parts in self.log.map(work):
             at = index.find(keys)
@@ -79,9 +89,18 @@ def draw_sample(log: Requests, events: Sequence[Event], seed: int) -> Sample:
     for keys, cells, batch in log.map(partial(_count_and_draw, events, membership)):
         counts.add(keys, cells)
         batches.append(batch)
-    if "weight" in log.roles and not counts.keys["offered"].any():
+    sample = Sample(log, counts, LoggedPages(concat(batches)), membership)
+    if "weight" in log.roles and not (counts.key_views.any() or sample.offered.values.any()):
         raise InputError('Every weight is 0. Correct them, or set columns = { weight = "" }.')
-    return Sample(log, counts, LoggedPages(concat(batches)), membership)
+    return sample
+
+
+def _times_offered(batch: Batch) -> KeyedPart:
+    weight = LoggedPages(batch).row_weight
+    times = sum_by_group(
+        batch.key, np.ones(batch.rows) if weight is None else weight, batch.keys.size
+    )
+    return KeyedPart(batch.keys, {"times": times}, {})
 
 
 def _count_and_draw(

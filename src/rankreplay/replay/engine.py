@@ -43,7 +43,9 @@ def _find_best(best: np.ndarray, rank: np.ndarray, starts: np.ndarray, keep: int
     deepest = 0
     for lane in range(lanes):
         deepest = max(deepest, starts[lane + 1] - starts[lane])
-    best[:] = -np.inf
+    for k in range(u64(keep + 1)):
+        for lane in range(u64(_LANES)):
+            best[k, lane] = -np.inf
     arriving = best[-1]
     for offset in range(deepest):
         for lane in range(u64(lanes)):
@@ -59,11 +61,12 @@ def _find_best(best: np.ndarray, rank: np.ndarray, starts: np.ndarray, keep: int
 
 
 @inline
-def _count_best(best: np.ndarray, keep: int, kept: np.ndarray, close: np.ndarray) -> None:
+def _count_best(
+    best: np.ndarray, bits: np.ndarray, keep: int, kept: np.ndarray, close: np.ndarray
+) -> None:
     """How many each lane kept, and whether any two are too close to order without all bits."""
-    bits = best.view(np.int64)
-    kept[:] = 0
-    close[:] = 0
+    for lane in range(u64(_LANES)):
+        kept[lane] = close[lane] = 0
     for k in range(keep):
         for lane in range(u64(_LANES)):
             real = best[u64(k), lane] > -np.inf
@@ -72,7 +75,7 @@ def _count_best(best: np.ndarray, keep: int, kept: np.ndarray, close: np.ndarray
             close[lane] |= real & same & (k + 1 < keep)
 
 
-@kernel
+@inline
 def _settle_ties(order: np.ndarray, rank: np.ndarray, item: np.ndarray, salt: np.uint64) -> None:
     """Order close or equal scores exactly. Equal ones go by a hash of request and item."""
     odd = u64(0x9E3779B97F4A7C15)
@@ -92,7 +95,7 @@ def _settle_ties(order: np.ndarray, rank: np.ndarray, item: np.ndarray, salt: np
         filled = min(filled + 1, order.size - 1)
 
 
-@kernel
+@inline
 def _mark_gaps(held: np.ndarray, position: np.ndarray) -> None:
     """A position above the last shown one, with no row of its own, is something else's slot."""
     deepest = 0
@@ -103,6 +106,15 @@ def _mark_gaps(held: np.ndarray, position: np.ndarray) -> None:
     for logged in position:
         if logged < held.size:
             held[logged] = False
+
+
+def workspace(slots: int, widest: int, rows: int) -> tuple[np.ndarray, ...]:
+    """What `fill_slots` works in. `widest` is the most rows in any request."""
+    # One past the slots sets the last price, and one more shows whether that one is tied.
+    keep = min(slots + 2, widest)
+    ranks, best = np.empty(min(_LANES * widest, rows)), np.empty((keep + 1, _LANES))
+    kept, close, exact = (np.empty(size, np.int64) for size in (_LANES, _LANES, keep + 1))
+    return ranks, best, best.view(np.int64), kept, close, exact, np.zeros(slots + 2, bool)
 
 
 @kernel
@@ -121,27 +133,19 @@ def fill_slots(
     mainline_slots: int,
     mainline_reserve: float,
     slack: float,
-    widest: int,
-    capacity: int,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Starts, row and position of the placements, and the rank score that follows each.
+    work: tuple[np.ndarray, ...],
+    ends: np.ndarray,
+    row: np.ndarray,
+    position: np.ndarray,
+    next_rank: np.ndarray,
+) -> None:
+    """Fill in the placements' starts, rows and positions, and the rank score that follows each.
 
     `bid` and `reserve` may each be one number for all. A NaN quality is never shown. A bid or a
     rank score reaches its floor if `slack` times it does.
     """
-    requests = starts.size - 1
-    # One past the slots sets the last price, and one more shows whether that one is tied.
-    keep = min(slots + 2, widest)
-    ends = np.zeros(starts.size, np.int64)
-    row = np.empty(capacity, np.int32)
-    position = np.empty(capacity, np.int16)
-    next_rank = np.empty(capacity)
-    ranks = np.empty(min(_LANES * widest, quality.size))
-    best = np.empty((keep + 1, _LANES))
-    order = best.view(np.int64)
-    kept, close = np.empty(_LANES, np.int64), np.empty(_LANES, np.int64)
-    exact = np.empty(keep + 1, np.int64)
-    held = np.zeros(slots + 2, np.bool_)
+    ranks, best, order, kept, close, exact, held = work
+    requests, keep = starts.size - 1, exact.size - 1
     out = 0
     for block in range(0, requests, _LANES):
         lanes = min(_LANES, requests - block)
@@ -149,7 +153,7 @@ def fill_slots(
         rank = ranks[: starts[block + lanes] - base]
         _rank_scores(rank, quality, bid, reserve, base, min_price, min_quality, slack)
         _find_best(best, rank, starts[block : block + lanes + 1], keep)
-        _count_best(best, keep, kept, close)
+        _count_best(best, order, keep, kept, close)
 
         for lane in range(u64(lanes)):
             request = u64(block) + lane
@@ -176,4 +180,3 @@ def fill_slots(
                 row[u64(out)], position[u64(out)] = at, slot
                 out += 1
             ends[request + u64(1)] = out
-    return ends, row[:out], position[:out], next_rank[:out]

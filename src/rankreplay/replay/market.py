@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -45,7 +46,9 @@ class Candidates:
     def has_gap(self) -> np.ndarray:
         if self.position is None:
             return frozen(np.empty(0, bool))
-        return frozen(pages.find_gaps(frozen(self.starts), frozen(self.position)))
+        has_gap = np.empty(self.request.size, bool)
+        pages.find_gaps(frozen(self.starts), frozen(self.position), has_gap)
+        return frozen(has_gap)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +68,7 @@ class Auction:
     def quality(self, score: np.ndarray) -> np.ndarray:
         if self.squash == 1:
             return score
-        return np.where(score > 0, np.abs(score) ** self.squash, 0.0)
+        return np.power(score, self.squash, out=np.zeros(np.shape(score)), where=score > 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,25 +114,82 @@ class Placements:
 
     def differs_from(self, other: "Placements") -> np.ndarray:
         """Whether each request's page has other items, or the same in other positions."""
-        return pages.differing_pages(self.starts, self._entries, other.starts, other._entries)
+        differs = np.empty(self.starts.size - 1, bool)
+        pages.find_differences(self.starts, self._entries, other.starts, other._entries, differs)
+        return differs
 
 
-def replay(
+@dataclass(frozen=True, eq=False)
+class Ranked:
+    """Filled pages with no prices yet."""
+
+    placed: Placements
+    next_rank: np.ndarray  # The rank score that follows each placement.
+    quality: np.ndarray  # For each row.
+    capped_rival: np.ndarray
+    auction: Auction | None
+
+    @cached
+    def _rank(self) -> np.ndarray:
+        assert self.auction is not None
+        row, bid = self.placed.row, np.asarray(self.auction.bid)
+        return gather(self.quality, row) * (gather(bid, row) if bid.size > 1 else bid)
+
+    def under(self, reserve: np.ndarray | float) -> "Ranked | None":
+        """With another reserve, if that only cuts these pages short. Caps must not be in use."""
+        placed, own = self.placed, self.auction and self.auction.reserve
+        if reserve is own:
+            return self
+        if not (isinstance(own, float) and isinstance(reserve, float) and own <= reserve):
+            return None
+        out = _room_for(placed.starts.size - 1, placed.row.size)
+        held = placed.starts, placed.row, placed.position, self._rank, self.next_rank
+        pages.raise_reserve(*held, reserve, _SLACK, *out)
+        return Ranked(*_filled(*out), self.quality, self.capped_rival, self.auction)
+
+    def priced(
+        self, auction: Auction | None, curve: np.ndarray, room: np.ndarray | None = None
+    ) -> Placements:
+        """`room` is each request's deepest position, where some pages are shorter than others."""
+        placed, next_rank = self.placed, self.next_rank
+        if room is not None:
+            fits = placed.position <= room.repeat(placed.sizes)
+            placed, next_rank = placed.where(fits), frozen(next_rank[fits])
+        if auction is None:
+            return placed
+        unlogged = np.asarray(auction.unlogged_runner_up)
+        winners = Winners(
+            starts=placed.starts,
+            row=placed.row,
+            position=placed.position,
+            next_rank=next_rank,
+            unlogged_runner_up=_floats(
+                unlogged.repeat(placed.sizes) if unlogged.ndim else unlogged
+            ),
+            quality=self.quality,
+            bid=_floats(auction.bid),
+            reserve=_floats(auction.reserve),
+            capped_rival=_floats(self.capped_rival),
+            examination=_floats(curve),
+            min_price=float(auction.min_price),
+            mainline_slots=auction.mainline_slots,
+            mainline_reserve=float(auction.mainline_reserve),
+            slack=_SLACK,
+        )
+        return replace(placed, price=price_clicks(auction.pricing, winners))
+
+
+def rank(
     candidates: Candidates,
     score: np.ndarray,
-    curve: np.ndarray,
+    slots: int,
     auction: Auction | None = None,
     *,
     allowed: np.ndarray | None = None,
     boost: np.ndarray | None = None,
     caps: Sequence[tuple[np.ndarray, int]] = (),
-    room: np.ndarray | None = None,
-) -> Placements:
-    """Rerun every request. There is a slot for each entry of `curve`, whose values only VCG reads.
-
-    Each cap is a hash for each row's group, and the most that one group may have on a page.
-    `room` is each request's deepest position, where some pages are shorter than others.
-    """
+) -> Ranked:
+    """Each cap is a hash for each row's group, and the most that one group may have on a page."""
     quality = score if auction is None else auction.quality(score)
     if boost is not None:
         quality = quality * boost
@@ -140,30 +200,21 @@ def replay(
         within, rival = _apply_cap(candidates, quality, auction, group, most)
         quality, capped_rival = np.where(within, quality, np.nan), np.maximum(capped_rival, rival)
     quality = frozen(quality, np.float64)
-    placed, next_rank = _fill_slots(candidates, quality, len(curve), auction)
-    if room is not None:
-        fits = placed.position <= room.repeat(placed.sizes)
-        placed, next_rank = placed.where(fits), frozen(next_rank[fits]) if auction else next_rank
-    if auction is None:
-        return placed
-    unlogged = np.asarray(auction.unlogged_runner_up)
-    winners = Winners(
-        starts=placed.starts,
-        row=placed.row,
-        position=placed.position,
-        next_rank=next_rank,
-        unlogged_runner_up=_floats(unlogged.repeat(placed.sizes) if unlogged.ndim else unlogged),
-        quality=quality,
-        bid=_floats(auction.bid),
-        reserve=_floats(auction.reserve),
-        capped_rival=_floats(capped_rival),
-        examination=_floats(curve),
-        min_price=float(auction.min_price),
-        mainline_slots=auction.mainline_slots,
-        mainline_reserve=float(auction.mainline_reserve),
-        slack=_SLACK,
-    )
-    return replace(placed, price=price_clicks(auction.pricing, winners))
+    return Ranked(*_fill_slots(candidates, quality, slots, auction), quality, capped_rival, auction)
+
+
+def replay(
+    candidates: Candidates,
+    score: np.ndarray,
+    curve: np.ndarray,
+    auction: Auction | None = None,
+    *,
+    room: np.ndarray | None = None,
+    **rules: Any,
+) -> Placements:
+    """Rerun every request, under any of the `rules` that `rank` takes. There is a slot for each
+    entry of `curve`, whose values only VCG reads."""
+    return rank(candidates, score, len(curve), auction, **rules).priced(auction, curve, room)
 
 
 def logged_placements(
@@ -175,7 +226,7 @@ def logged_placements(
         frozen(ends),
         frozen(row),
         frozen(gather(position, row)),
-        None if price is None else price.take(row),
+        None if price is None else gather(price, row),
     )
 
 
@@ -190,7 +241,8 @@ def _fill_slots(
     rules = auction or Auction(bid=1.0, reserve=-np.inf)
     # An empty mainline slot is no gap: a better ad would have filled it.
     has_gap = candidates.has_gap[:0] if rules.mainline_slots else candidates.has_gap
-    starts, row, position, next_rank = engine.fill_slots(
+    out = _room_for(candidates.sizes.size, min(quality.size, candidates.sizes.size * slots))
+    engine.fill_slots(
         frozen(candidates.starts),
         candidates.salt,
         frozen(candidates.item),
@@ -205,10 +257,21 @@ def _fill_slots(
         rules.mainline_slots,
         float(rules.mainline_reserve),
         _SLACK,
-        int(candidates.sizes.max(initial=0)),
-        min(quality.size, candidates.sizes.size * slots),
+        engine.workspace(slots, int(candidates.sizes.max(initial=0)), quality.size),
+        *out,
     )
-    return Placements(frozen(starts), frozen(row), frozen(position)), next_rank
+    return _filled(*out)
+
+
+def _room_for(requests: int, most: int) -> tuple[np.ndarray, ...]:
+    """For a kernel to fill: starts, rows, positions and the rank scores that follow."""
+    starts = np.zeros(requests + 1, np.int64)
+    return starts, np.empty(most, np.int32), np.empty(most, np.int16), np.empty(most)
+
+
+def _filled(starts: np.ndarray, *columns: np.ndarray) -> tuple[Placements, np.ndarray]:
+    row, position, next_rank = (frozen(one[: starts[-1]]) for one in columns)
+    return Placements(frozen(starts), row, position), next_rank
 
 
 def _apply_cap(

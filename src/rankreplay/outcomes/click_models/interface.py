@@ -9,6 +9,7 @@ import numpy as np
 from numpy import uint64 as u64
 
 from rankreplay.base.cached import cached
+from rankreplay.base.groups import sum_above
 from rankreplay.base.jit import frozen, kernel
 from rankreplay.base.moving import gather
 
@@ -60,21 +61,26 @@ class Page:
     @cached
     def clicks_below(self) -> np.ndarray:
         """The clicks that the rest of the page would get from position-based users."""
-        return _sum_below(self.starts, self.examination * self.rivals())
+        clicks = self.examination * self.rivals()
+        return sum_above(clicks.size - self.starts[::-1], clicks[::-1])[::-1].copy()
 
     @cached
     def log_neighbours(self) -> np.ndarray:
         """log(1 + the attractiveness of the nearby items, each over 1 + its distance, in CTRs)."""
-        near = _sum_nearby(self.starts, self.position, frozen(self.rivals(), np.float64))
+        near = np.zeros(self.position.size)
+        _add_nearby(self.starts, self.position, frozen(self.rivals(), np.float64), near)
         return np.log1p(near / self.typical) - 1  # Centred, so that it stands in for no intercept.
 
     @cached
     def repeats(self) -> list[np.ndarray]:
         """For each of `similar`, how many placements above are in the same group."""
-        return [_count_above(self.starts, frozen(groups())) for groups in self.similar]
+        counts = [np.zeros(self.position.size, np.int16) for _ in self.similar]
+        for groups, own in zip(self.similar, counts, strict=True):
+            _count_above(self.starts, frozen(groups()), own)
+        return counts
 
     def sum_above(self, values: np.ndarray) -> np.ndarray:
-        return _sum_above(self.starts, frozen(values, np.float64))
+        return sum_above(self.starts, values)
 
 
 class ClickModel(Protocol):
@@ -95,8 +101,10 @@ def marginal(page: Page, clicks: Clicks, effect: np.ndarray) -> np.ndarray:
     P(click) = first * (none + (1 - none) * after_click), where none = prod(1 - first) above.
     """
     after_click = frozen(np.atleast_1d(clicks.after_click), np.float64)
-    first = frozen(clicks.first, np.float64)
-    return _read_down(page.starts, page.position, frozen(page.curve), first, effect, after_click)
+    first, probability = frozen(clicks.first, np.float64), np.empty(effect.size)
+    curve = frozen(page.curve)
+    _read_down(page.starts, page.position, curve, first, effect, after_click, probability)
+    return probability
 
 
 @kernel
@@ -107,56 +115,36 @@ def _read_down(
     first: np.ndarray,
     effect: np.ndarray,
     after_click: np.ndarray,
-) -> np.ndarray:
-    probability, step = np.empty(first.size), u64(after_click.size > 1)
+    probability: np.ndarray,
+) -> None:
+    if after_click.size == 1 and after_click[0] == 1:
+        for i in range(u64(first.size)):
+            probability[i] = min(curve[u64(position[i])] * first[i] * effect[i], 1.0)
+        return
+    step = u64(after_click.size > 1)
     for request in range(starts.size - 1):
         none = 1.0
         for i in range(u64(starts[request]), u64(starts[request + 1])):
             fresh = min(curve[u64(position[i])] * first[i] * effect[i], 1.0)
             probability[i] = min(fresh * (1 - (1 - none) * (1 - after_click[i * step])), 1.0)
             none *= 1 - fresh
-    return probability
 
 
 @kernel
-def _sum_above(starts: np.ndarray, values: np.ndarray) -> np.ndarray:
-    sums = np.empty(values.size)
-    for request in range(starts.size - 1):
-        total = 0.0
-        for i in range(u64(starts[request]), u64(starts[request + 1])):
-            sums[i] = total
-            total += values[i]
-    return sums
-
-
-@kernel
-def _sum_below(starts: np.ndarray, values: np.ndarray) -> np.ndarray:
-    sums = np.empty(values.size)
-    for request in range(starts.size - 1):
-        total = 0.0
-        for i in range(starts[request + 1] - 1, starts[request] - 1, -1):
-            sums[u64(i)] = total
-            total += values[u64(i)]
-    return sums
-
-
-@kernel
-def _sum_nearby(starts: np.ndarray, position: np.ndarray, values: np.ndarray) -> np.ndarray:
-    sums = np.zeros(values.size)
+def _add_nearby(
+    starts: np.ndarray, position: np.ndarray, values: np.ndarray, sums: np.ndarray
+) -> None:
     for request in range(starts.size - 1):
         for i in range(starts[request], starts[request + 1]):
             for j in range(max(starts[request], i - _NEARBY), i):
                 weight = 1 / (1 + position[u64(i)] - position[u64(j)])
                 sums[u64(i)] += weight * values[u64(j)]
                 sums[u64(j)] += weight * values[u64(i)]
-    return sums
 
 
 @kernel
-def _count_above(starts: np.ndarray, group: np.ndarray) -> np.ndarray:
-    counts = np.zeros(group.size, np.int16)
+def _count_above(starts: np.ndarray, group: np.ndarray, counts: np.ndarray) -> None:
     for request in range(starts.size - 1):
         for i in range(u64(starts[request]), u64(starts[request + 1])):
             for j in range(u64(starts[request]), i):
                 counts[i] += group[j] == group[i]
-    return counts

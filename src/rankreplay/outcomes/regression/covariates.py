@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rankreplay.base.groups import sum_by_group
+from rankreplay.base.jit import frozen
 from rankreplay.base.moving import gather
-from rankreplay.logs.pages import LoggedPages
-from rankreplay.outcomes.counts import Counts, KeyTable
+from rankreplay.logs.pages import LoggedPages, SomeRows
+from rankreplay.outcomes.counts import KeyTable
 from rankreplay.outcomes.curve import USUAL_STEEPNESS
 from rankreplay.outcomes.regression.means import KeyMeans, ShownMeans, query_of, user_of
 from rankreplay.outcomes.regression.scores import FARTHEST, Disagreement, NormalScores
@@ -16,16 +18,28 @@ from rankreplay.outcomes.sample import Membership, Sample
 
 RowTerms = Callable[[LoggedPages, np.ndarray], Sequence[np.ndarray]]
 """More linear terms, for some rows of a batch."""
+KeyTerm = Callable[[LoggedPages], np.ndarray]
+"""One more, for each of a batch's keys."""
 
 
 class Columns(NamedTuple):
     """A line for each covariate, and an entry in it for each row. All are in standard units."""
 
-    curved: np.ndarray  # The first score, and then the disagreement and the second score, if any.
-    linear: np.ndarray
+    size: int
+    curved: list[np.ndarray]  # The first score; then the disagreement and the second score, if any.
+    linear: list[np.ndarray]
 
     def take(self, at: np.ndarray) -> "Columns":
-        return Columns(self.curved.take(at, axis=1), self.linear.take(at, axis=1))
+        at = frozen(at, np.int32)
+        lines = ([frozen(gather(line, at)) for line in one] for one in (self.curved, self.linear))
+        return Columns(at.size, *lines)
+
+    def stacked(self) -> tuple[np.ndarray, np.ndarray]:
+        curved, linear = (
+            np.array(one, np.float32).reshape(len(one), self.size)
+            for one in (self.curved, self.linear)
+        )
+        return curved, linear
 
     @property
     def score(self) -> np.ndarray | None:
@@ -44,7 +58,7 @@ class Covariates:
     membership: Membership  # Which of the replayed requests are in the sample.
     key_means: KeyMeans
     shown_means: list[ShownMeans]  # The user's first.
-    key_terms: Sequence[KeyTable] = ()
+    key_terms: Sequence[KeyTerm] = ()
     row_terms: Sequence[RowTerms] = ()
 
     def without_key_mean(self, score: NormalScores) -> "Covariates":
@@ -52,35 +66,30 @@ class Covariates:
         sums = {one: own for one, own in self.key_means.sums.items() if one is not score}
         return replace(self, key_means=replace(self.key_means, sums=sums))
 
-    def signals(self, pages: LoggedPages, rows: np.ndarray) -> list[np.ndarray]:
+    def signals(self, some: SomeRows) -> list[np.ndarray]:
         """All that might explain the logged order."""
-        own = [gather(one(pages), rows) for one in (*self.scores, *self.others)]
-        return [*self.key_means(pages, rows, self.membership), *own]
+        own = [one.at(some) for one in (*self.scores, *self.others)]
+        return [*self.key_means(some, self.membership), *own]
 
-    def columns(self, pages: LoggedPages, rows: np.ndarray) -> Columns:
-        curved = [gather(one(pages), rows) for one in self.scores]
-        request = gather(pages.request_of_row, rows)
-        means = [
-            gather(mean, request)
-            for one in self.shown_means
-            for mean in one(pages, self.membership)
-        ]
+    def columns(self, some: SomeRows) -> Columns:
+        pages, curved = some.pages, [one.at(some) for one in self.scores]
+        means = [mean for one in self.shown_means for mean in one(some, self.membership)]
         of_user = means[: len(curved)]
-        linear = [*self.key_means(pages, rows, self.membership), *means]
+        linear = [*self.key_means(some, self.membership), *means]
         if of_user:  # A keen user clicks most things, so that scores tell less.
             keenness = np.float32(0.3) * of_user[0]
             linear.append(keenness * of_user[0])
             linear += [keenness * (own - mean) for own, mean in zip(curved, of_user, strict=True)]
-        linear += [gather(one(pages), rows) for one in self.others]
+        linear += [one.at(some) for one in self.others]
         if self.disagreement:
             curved.insert(1, self.disagreement(*curved))
             linear.append(np.float32(0.1) * curved[0] * np.clip(curved[1], -FARTHEST, FARTHEST))
-        for table in self.key_terms:
-            linear.append(gather(table.of_keys(pages), gather(pages.batch.key, rows)))
+        linear += [gather(term(pages), some.key) for term in self.key_terms]
         for terms in self.row_terms:
-            linear += terms(pages, rows)
+            linear += terms(pages, some.rows)
         return Columns(
-            *(np.array(one, np.float32).reshape(len(one), rows.size) for one in (curved, linear))
+            some.rows.size,
+            *([frozen(line, np.float32) for line in one] for one in (curved, linear)),
         )
 
 
@@ -113,23 +122,28 @@ def covariates_of(
     )
 
 
-def exposure_by_key(counts: Counts, with_losers: bool) -> KeyTable:
+def exposure_by_key(sample: Sample, with_losers: bool) -> KeyTable:
     """The log of the examination that the logger gave each key, against the usual.
 
     It knew things that our scores may not. A key that came once says only where that one row
     was, so the term is shrunk by (n - 1) / (n + 1), and is 0 for a key that never came.
     """
-    cells, views = counts.cells, counts.key_views
-    examined = counts.by_key(cells["views"] * cells["position"] ** -USUAL_STEEPNESS)
-    shown, offered = views > 0, np.maximum(with_losers * counts.keys["offered"], views)
+    counts, cells = sample.counts, sample.counts.cells
+    keys = sample.offered if with_losers else KeyTable(counts.keys.index, counts.key_views)
+    key = gather(keys.index.find(counts.keys.index.hashes), cells["key"])
+    views, examined = (
+        sum_by_group(key, cells["views"] * one, keys.values.size)
+        for one in (1, cells["position"] ** -USUAL_STEEPNESS)
+    )
+    shown, offered = views > 0, np.maximum(keys.values, views)
     if not shown.any():
-        return KeyTable(counts.keys.index, views)
+        return KeyTable(keys.index, views)
     given = np.log(examined[shown] / offered[shown])
     term = np.full(views.size, np.quantile(given, 0.1))
     term[shown] = given
     once = offered[offered > 0].min()
     reliable = np.maximum(offered - once, 0) / (offered + once)
-    return KeyTable(counts.keys.index, (term - given.mean()) * reliable)
+    return KeyTable(keys.index, (term - given.mean()) * reliable)
 
 
 def is_position(pages: LoggedPages, name: str) -> bool:

@@ -56,7 +56,7 @@ class FeatureTerms:
         if np.bincount(fold, data.amount, 2).min() < _FEWEST_CLICKS:
             return None
         # A popular key counts for no more than its own effect allows.
-        say = 1 / (1 + point.variances[0] * data.by_group(0, point.expected)[pages.key])
+        say = 1 / (1 + point.variances[0] * data.by_group(0, point.expected)[data.groups[0]])
         trees = cross_fit(
             fold,
             2,

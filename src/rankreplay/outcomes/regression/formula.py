@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import uint64 as u64
 
-from rankreplay.base.jit import frozen, kernel
+from rankreplay.base.jit import frozen, inline, kernel
 from rankreplay.outcomes.click_models import ClickModel, Clicks, Page
 from rankreplay.outcomes.regression.covariates import Columns
 from rankreplay.outcomes.regression.newton import Prior
@@ -21,6 +21,7 @@ from rankreplay.outcomes.regression.scores import FARTHEST
 KNOTS = 7  # Of each linear spline.
 _KNOT_GAP = 2 * FARTHEST / (KNOTS - 1)
 _OWN_PARAMETER = 12  # Deeper positions share curve parameters, in ever wider bands.
+_FARTHEST_LOG = 40  # From the usual rate, so that its exponential stays usable.
 _NUDGE = 1e-5  # For derivatives by finite differences, which spare click models from giving any.
 
 
@@ -33,8 +34,14 @@ class Formula:
     typical: float
 
     def attractiveness(self, theta: np.ndarray, columns: Columns) -> np.ndarray:
-        odds = _additive(*columns, theta)
-        np.exp(odds, out=odds)
+        odds, straight = np.full(columns.size, theta[0]), 1 + KNOTS * len(columns.curved)
+        for line, heights in zip(columns.curved, theta[1:straight].reshape(-1, KNOTS), strict=True):
+            _add_spline(odds, line, frozen(heights))
+        for line, slope in zip(columns.linear, theta[straight:], strict=False):
+            _add_line(odds, line, slope)
+        np.exp(
+            np.clip(odds, theta[0] - _FARTHEST_LOG, theta[0] + _FARTHEST_LOG, out=odds), out=odds
+        )
         return odds / (1 + theta[self.saturation] * odds) if theta[self.saturation] else odds
 
     def curve(self, theta: np.ndarray) -> np.ndarray:
@@ -56,16 +63,16 @@ class Formula:
         clicks = self.clicks(theta, page, own)
         by_own = np.ones(own.size, np.float32)
         if clicks.first is not own:
-            by_own = _slope(clicks.first, self.clicks(theta, page, own * (1 + _NUDGE)).first)
+            _slope(clicks.first, self.clicks(theta, page, own * (1 + _NUDGE)).first, by_own)
         places = np.concatenate([np.empty(0, int), *(at for _, at in self.click_models)])
         by_click_models, base = np.empty((places.size, own.size), np.float32), read(clicks)
         for line, at in zip(by_click_models, places, strict=True):
             nudged = theta + _NUDGE * (np.arange(theta.size) == at)
-            line[:] = _slope(base, read(self.clicks(nudged, page, own)))
+            _slope(base, read(self.clicks(nudged, page, own)), line)
         jacobian = np.zeros((own.size, theta.size), np.float32)
         _fill(
             jacobian,
-            *columns,
+            *columns.stacked(),
             theta,
             frozen(own),
             by_own,
@@ -136,37 +143,30 @@ def _curve_prior(positions: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _slope(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    slope = np.empty(before.size, np.float32)
+def _slope(before: np.ndarray, after: np.ndarray, slope: np.ndarray) -> None:
     for i in range(u64(slope.size)):
         slope[i] = (after[i] - before[i]) / (_NUDGE * before[i] + 1e-300)
-    return slope
+
+
+@inline
+def _place(z: float) -> float:
+    """Along a spline, in knots from the first. Its ends are flat."""
+    return min(max((z + FARTHEST) * (1 / _KNOT_GAP), 0.0), KNOTS - 1.0)
 
 
 @kernel
-def _segment(z: float) -> tuple[int, float]:
-    """The knot that starts a spline's segment, and the way on to the next. Its ends are flat."""
-    place = min(max((z + FARTHEST) * (1 / _KNOT_GAP), 0.0), KNOTS - 1.0)
-    knot = min(int(np.int32(place)), KNOTS - 2)
-    return knot, place - knot
-
-
-@kernel
-def _additive(curved: np.ndarray, linear: np.ndarray, theta: np.ndarray) -> np.ndarray:
-    total = np.full(curved.shape[1], theta[0])
-    for term in range(curved.shape[0]):
-        first = 1 + term * KNOTS
-        for i in range(u64(total.size)):
-            knot, way = _segment(curved[term, i])
-            low, high = theta[u64(first + knot)], theta[u64(first + knot + 1)]
-            total[i] += low + (high - low) * way
-    for term in range(linear.shape[0]):
-        slope = theta[1 + curved.shape[0] * KNOTS + term]
-        for i in range(u64(total.size)):
-            total[i] += slope * linear[term, i]
+def _add_spline(total: np.ndarray, z: np.ndarray, heights: np.ndarray) -> None:
     for i in range(u64(total.size)):
-        total[i] = min(max(total[i], theta[0] - 40), theta[0] + 40)  # So that exp stays usable.
-    return total
+        place, height = _place(z[i]), heights[0]
+        for knot in range(KNOTS - 1):  # With no look-up by knot, several rows go at once.
+            height += (heights[knot + 1] - heights[knot]) * min(max(place - knot, 0.0), 1.0)
+        total[i] += height
+
+
+@kernel
+def _add_line(total: np.ndarray, z: np.ndarray, slope: float) -> None:
+    for i in range(u64(total.size)):
+        total[i] += slope * z[i]
 
 
 @kernel
@@ -187,8 +187,9 @@ def _fill(
         slope = by_own[i] * (1 - theta[saturation] * attractiveness[i])
         jacobian[i, 0] = slope
         for term in range(curved.shape[0]):
-            knot, way = _segment(curved[term, i])
-            at = u64(1 + term * KNOTS + knot)
+            place = _place(curved[term, i])
+            knot = min(int(np.int32(place)), KNOTS - 2)
+            at, way = u64(1 + term * KNOTS + knot), place - knot
             jacobian[i, at], jacobian[i, at + u64(1)] = slope * (1 - way), slope * way
         for term in range(linear.shape[0]):
             jacobian[i, u64(straight + term)] = slope * linear[term, i]

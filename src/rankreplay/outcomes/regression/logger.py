@@ -52,7 +52,7 @@ class InferredLogger:
 
 def infer_logger(sample: Sample, covariates: Covariates) -> InferredLogger:
     """By Cox's partial likelihood, for keys and weights in turn."""
-    pages, index = sample.pages, sample.counts.keys.index
+    pages, index = sample.pages, sample.offered.index
     signals, shown = _signals(covariates, pages), pages.batch.position > 0
     key = places(index, pages).astype(np.intp).take(pages.batch.key)
     wins = np.bincount(key, shown, len(index))
@@ -73,7 +73,7 @@ def infer_logger(sample: Sample, covariates: Covariates) -> InferredLogger:
     spread = _about_the_request(pages, (weights @ signals + of_key.take(key))[None]).var() - luck
     logger = InferredLogger(covariates, weights, KeyTable(index, of_key), np.clip(2 * spread, 0, 1))
     if sample.is_partial:  # Keys that the sample lacks need the rest of the log.
-        of_key = _key_speeds(of_key, *sample.sum_by_key(logger.wins, 2))
+        of_key = _key_speeds(of_key, *sample.sum_by_key(index, logger.wins, 2))
     return replace(logger, of_key=KeyTable(index, of_key))
 
 
@@ -83,9 +83,7 @@ def _key_speeds(of_key: np.ndarray, wins: np.ndarray, due: np.ndarray) -> np.nda
 
 
 def _signals(covariates: Covariates, pages: LoggedPages) -> np.ndarray:
-    return _about_the_request(
-        pages, np.array(covariates.signals(pages, np.arange(pages.batch.rows)))
-    )
+    return _about_the_request(pages, np.array(covariates.signals(pages.every_row)))
 
 
 def _run(pages: LoggedPages, log_speed: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -7,8 +7,9 @@ Sums are over the sample, each with a last 0 for a group that it lacks. A reques
 sample adds its own rows, so that it is treated as those inside are.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from rankreplay.base.batch import Batch
 from rankreplay.base.groups import sum_by_group
 from rankreplay.base.hashing import HashIndex
 from rankreplay.base.moving import gather
-from rankreplay.logs.pages import LoggedPages
+from rankreplay.logs.pages import LoggedPages, SomeRows
 from rankreplay.outcomes.counts import places
 from rankreplay.outcomes.regression.scores import NormalScores
 from rankreplay.outcomes.sample import Membership
@@ -34,24 +35,27 @@ class KeyMeans:
     def of(cls, pages: LoggedPages, signals: Sequence[NormalScores]) -> "KeyMeans":
         batch = pages.batch
 
-        def by_key(values: np.ndarray) -> np.ndarray:
+        def by_key(score: NormalScores | None) -> np.ndarray:
+            values = score(pages) if score else np.ones(batch.rows)
             return sum_by_group(batch.key, values, batch.keys.size + 1).astype(np.float32)
 
         index, _ = pages.once("keys", lambda: _numbered(batch.keys))
-        return cls(index, by_key(np.ones(batch.rows)), {one: by_key(one(pages)) for one in signals})
+        rows, *sums = (
+            pages.once(("by key", one), partial(by_key, one)) for one in (None, *signals)
+        )
+        return cls(index, rows, dict(zip(signals, sums, strict=True)))
 
-    def __call__(
-        self, pages: LoggedPages, rows: np.ndarray, sampled: Membership
-    ) -> list[np.ndarray]:
-        if not self.sums:
-            return []
-        at, key = places(self.index, pages), gather(pages.batch.key, rows)
-        is_new = gather(_is_new(pages, sampled), gather(pages.request_of_row, rows))
-        share = 1 / np.maximum(gather(self.rows.take(at), key) + is_new, 1)
-        return [
-            (gather(sums.take(at), key) + is_new * gather(one(pages), rows)) * share
-            for one, sums in self.sums.items()
-        ]
+    def __call__(self, some: SomeRows, sampled: Membership) -> list[np.ndarray]:
+        def entry() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            at = gather(places(self.index, some.pages), some.key).astype(np.intp)
+            is_new = gather(outside(some.pages, sampled).astype(np.float32), some.request)
+            return at, is_new, 1 / np.maximum(self.rows.take(at) + is_new, 1)
+
+        def mean(score: NormalScores) -> np.ndarray:
+            at, is_new, share = some.once((self.index, sampled), entry)
+            return (self.sums[score].take(at) + is_new * score.at(some)) * share
+
+        return _shared(some, (self.index, sampled), mean, self.sums)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,18 +79,19 @@ class ShownMeans:
         sums = {one: sum_by_group(member, _on_page(one, pages), len(index) + 1) for one in scores}
         return cls(group, index, rows, sums)
 
-    def __call__(self, pages: LoggedPages, sampled: Membership) -> list[np.ndarray]:
-        """For each request."""
-        at = pages.once(
-            ("groups of requests", self.index), lambda: self.index.find(self.group(pages.batch))
-        )
-        is_new = _is_new(pages, sampled)
-        shown = np.maximum(self.rows.take(at) + is_new * pages.placements.sizes, 1)
-        means = (
-            (sums.take(at) + is_new * _on_page(one, pages)) / shown
-            for one, sums in self.sums.items()
-        )
-        return [mean.astype(np.float32) for mean in means]
+    def __call__(self, some: SomeRows, sampled: Membership) -> list[np.ndarray]:
+        pages = some.pages
+
+        def entry() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            at, is_new = self.index.find(self.group(pages.batch)), outside(pages, sampled)
+            return at, is_new, np.maximum(self.rows.take(at) + is_new * pages.placements.sizes, 1)
+
+        def mean(score: NormalScores) -> np.ndarray:
+            at, is_new, shown = pages.once((self.index, sampled), entry)
+            of_request = (self.sums[score].take(at) + is_new * _on_page(score, pages)) / shown
+            return gather(of_request.astype(np.float32), some.request)
+
+        return _shared(some, (self.index, sampled), mean, self.sums)
 
 
 def user_of(batch: Batch) -> np.ndarray:
@@ -95,7 +100,17 @@ def user_of(batch: Batch) -> np.ndarray:
 
 
 def query_of(batch: Batch) -> np.ndarray:
-    return batch.key_parts[0].take(batch.key.take(batch.starts[:-1]))
+    return gather(batch.key_parts[0], gather(batch.key, batch.starts[:-1]))
+
+
+def _shared(
+    some: SomeRows,
+    slot: Hashable,
+    mean: Callable[[NormalScores], np.ndarray],
+    scores: Iterable[NormalScores],
+) -> list[np.ndarray]:
+    """The baseline's score comes first in every model, so its mean stays while others' pass."""
+    return [some.once((slot, at), partial(mean, one), of=one) for at, one in enumerate(scores)]
 
 
 def _numbered(hashes: np.ndarray) -> tuple[HashIndex, np.ndarray]:
@@ -103,9 +118,10 @@ def _numbered(hashes: np.ndarray) -> tuple[HashIndex, np.ndarray]:
     return index, index.add(hashes)
 
 
-def _is_new(pages: LoggedPages, sampled: Membership) -> np.ndarray:
+def outside(pages: LoggedPages, sampled: Membership) -> np.ndarray:
+    """The requests that the sample lacks."""
     return pages.once(sampled, lambda: ~sampled.of(pages.batch))
 
 
 def _on_page(score: NormalScores, pages: LoggedPages) -> np.ndarray:
-    return pages.once(("on page", score), lambda: pages.by_request(gather(score(pages), pages.row)))
+    return pages.once(("on page", score), lambda: pages.by_request(score.at(pages.shown)))

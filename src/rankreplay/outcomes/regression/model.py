@@ -7,13 +7,14 @@ from functools import partial
 import numpy as np
 
 from rankreplay.base.cached import cached
-from rankreplay.base.moving import gather
-from rankreplay.logs.pages import LoggedPages
+from rankreplay.base.moving import gather, scatter
+from rankreplay.logs.pages import LoggedPages, SomeRows
 from rankreplay.outcomes.click_models.interface import Clicks, Page, marginal
 from rankreplay.outcomes.events import CLICK, Event
 from rankreplay.outcomes.regression.covariates import Columns, Covariates
 from rankreplay.outcomes.regression.effects import Effects, KeyEffects
 from rankreplay.outcomes.regression.formula import Formula
+from rankreplay.outcomes.regression.means import outside
 from rankreplay.replay import Placements
 
 
@@ -52,16 +53,13 @@ class RateModel:
 
     def predict(self, pages: LoggedPages, shown: Sequence[Placements] | None) -> "Prediction":
         """Covers the logged pages and those in `shown`, or with None any pages at all."""
-        used = np.full(pages.batch.rows, shown is None)
-        for placements in (pages.placements, *(shown or ())):
-            used[placements.row] = True
-        rows = np.flatnonzero(used)
-        place = np.empty(used.size, np.int32)
-        place[rows] = np.arange(rows.size, dtype=np.int32)
-        columns = self.covariates.columns(pages, rows)
-        return Prediction(
-            self, pages, rows, place, columns, self.attractiveness(pages, rows, columns)
-        )
+        some = pages.rows_in(shown)
+        columns = self.covariates.columns(some)
+        if self.given:
+            return Prediction(
+                self, some, columns, gather(pages.batch.numbers[self.given], some.rows)
+            )
+        return Prediction(self, some, columns, self.formula.attractiveness(self.theta, columns))
 
     def expected_by_key(self, pages: LoggedPages) -> np.ndarray:
         """What each of the batch's keys would have had with no effect of its own."""
@@ -72,15 +70,10 @@ class RateModel:
             expected *= np.repeat(effect, pages.placements.sizes)
         return pages.by_key(expected)
 
-    def attractiveness(self, pages: LoggedPages, rows: np.ndarray, columns: Columns) -> np.ndarray:
-        if self.given:
-            return pages.batch.numbers[self.given].take(rows)
-        return self.formula.attractiveness(self.theta, columns)
-
     def rivals(self, columns: Columns) -> np.ndarray:
         """With no score, all that is known of an item is its position, which the curve has."""
         if columns.score is None:
-            return np.zeros(columns.curved.shape[1])
+            return np.zeros(columns.size)
         return self.formula.attractiveness(self.rivals_theta, columns)
 
     def page(
@@ -108,24 +101,26 @@ def given_clicks_above(pages: LoggedPages, clicks: Clicks) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """What a model makes of some rows of one batch. Arrays have an entry for each of `rows`."""
+    """What a model makes of some rows of one batch. Arrays have an entry for each of those."""
 
     model: RateModel
-    pages: LoggedPages
-    rows: np.ndarray
-    place: np.ndarray  # For each row of the batch, where it is in `rows`.
+    some: SomeRows
     columns: Columns
     attractiveness: np.ndarray
 
+    @property
+    def pages(self) -> LoggedPages:
+        return self.some.pages
+
     def rates(self, placements: Placements) -> np.ndarray:
-        model, at = self.model, gather(self.place, placements.row)
+        model, at = self.model, self.some.place_of(placements)
         page = self._page(placements, at)
         clicks = model.formula.clicks(model.theta, page, page.attractiveness)
         return self._read(page, gather(self.effect, at), clicks)
 
     def jacobian(self, placements: Placements) -> np.ndarray:
         """Of the log of `rates`, by the model's parameters."""
-        model, at = self.model, gather(self.place, placements.row)
+        model, at = self.model, self.some.place_of(placements)
         page = self._page(placements, at)
         read = partial(self._read, page, gather(self.effect, at))
         return model.formula.jacobian(model.theta, self.columns.take(at), page, read)
@@ -135,33 +130,37 @@ class Prediction:
         """The product of each row's random effects. No row's own amount feeds its prediction."""
         model, pages, keys = self.model, self.pages, self.model.key_effects
         if keys is None:
-            return np.ones(self.rows.size)
-        key = gather(pages.batch.key, self.rows)
-        shape, rate = (gather(one, key) for one in keys.posterior(pages))
-        in_sample = model.covariates.membership.of(pages.batch)
-        logged, amount, expected = np.empty(0, np.intp), np.empty(0), np.empty(0)
-        if model.keys_saw_the_log or in_sample.any():
-            logged = gather(self.place, pages.row).astype(np.intp)
-            amount = model.scale * model.target.event.total(pages)
-            expected = self.logged_expectation()
-        sampled = np.repeat(in_sample, pages.placements.sizes)[: logged.size]
-
-        of_user: np.ndarray | float = 1.0
-        if users := model.user_effects:
-            user = gather(
-                users.index.find(pages.batch.unit), gather(pages.request_of_row, self.rows)
-            )
+            return np.ones(self.some.rows.size)
+        shape, rate = keys.posterior(pages)
+        effect, users = gather(shape / rate, self.some.key), model.user_effects
+        if users:
+            user = users.index.find(pages.batch.unit)
             user_shape, user_rate = users.shape.take(user), users.rate.take(user)
-            by_key = (shape / rate).take(logged)
-            own, expected = expected * by_key, expected * (user_shape / user_rate).take(logged)
-            of_user = _without(user_shape, user_rate, logged, sampled * amount, sampled * own)
-        seen = model.keys_saw_the_log | sampled
-        return _without(shape, rate, logged, seen * amount, seen * expected) * of_user
+            effect *= gather(user_shape / user_rate, self.some.request)
+        in_sample = ~outside(pages, model.covariates.membership)
+        if not (model.keys_saw_the_log or in_sample.any()):
+            return effect
+        amount, expected = model.scale * model.target.event.total(pages), self.logged_expectation()
+        shape, rate, request = (
+            gather(shape, pages.key),
+            gather(rate, pages.key),
+            pages.shown.request,
+        )
+        sampled = gather(in_sample, request)
+        of_user: np.ndarray | float = 1.0
+        if users:
+            user_shape, user_rate = gather(user_shape, request), gather(user_rate, request)
+            own, expected = expected * shape / rate, expected * user_shape / user_rate
+            of_user = _without(user_shape, user_rate, sampled * amount, sampled * own)
+        if not model.keys_saw_the_log:
+            amount, expected = sampled * amount, sampled * expected
+        of_logged = _without(shape, rate, amount, expected) * of_user
+        return scatter(of_logged, self.some.place_of(pages.placements), effect)
 
     def logged_expectation(self) -> np.ndarray:
         """Of each logged placement, before effects, knowing whether there was a click above."""
         model, pages = self.model, self.pages
-        page = self._page(pages.placements, gather(self.place, pages.row))
+        page = self._page(pages.placements, self.some.place_of(pages.placements))
         clicks = model.formula.clicks(model.theta, page, page.attractiveness)
         rate = page.examination * given_clicks_above(pages, clicks)
         return model.scale * model.target.exposure(pages) * rate
@@ -181,13 +180,11 @@ class Prediction:
 
 
 def _without(
-    shape: np.ndarray, rate: np.ndarray, at: np.ndarray, amount: np.ndarray, expected: np.ndarray
+    shape: np.ndarray, rate: np.ndarray, amount: np.ndarray, expected: np.ndarray
 ) -> np.ndarray:
-    """A gamma posterior's mean, with what these rows added to it taken out again."""
-    shape[at] -= amount
+    """A gamma posterior's mean, with what each row added to it taken out again."""
     # The other effect has moved a little since this one was summed, so the floor keeps it positive.
-    rate[at] *= np.maximum(1 - expected / rate.take(at), 0.05)
-    return shape / rate
+    return (shape - amount) / np.maximum(rate - expected, 0.05 * rate)
 
 
 def _groups(pages: LoggedPages, column: str, placements: Placements) -> np.ndarray:

@@ -6,13 +6,13 @@ from statistics import NormalDist
 import numpy as np
 from numpy import uint64 as u64
 
+from rankreplay.base.cached import cached
 from rankreplay.base.jit import frozen, kernel
-from rankreplay.logs.pages import LoggedPages
+from rankreplay.logs.pages import LoggedPages, SomeRows
 
-FARTHEST = (
-    3.3  # In standard deviations. One value in a thousand lies beyond, too few to learn from.
-)
-_STEPS = 64  # A power of two, for the search.
+# In standard deviations. One value in a thousand lies beyond, too few to learn from.
+FARTHEST = 3.3
+_STEPS = 64  # 4 ** 3, for the search.
 _SHARES = np.array([NormalDist().cdf(z) for z in np.linspace(-FARTHEST, FARTHEST, _STEPS)])
 # Scores that differ by less than this are the same but for rounding, which must not be magnified.
 _LEAST_DISAGREEMENT = 0.02
@@ -44,8 +44,25 @@ class NormalScores:
 
     def __call__(self, pages: LoggedPages) -> np.ndarray:
         """For every row of the batch."""
-        values = pages.batch.numbers[self.name]
-        return pages.once(self, lambda: _interpolate(values, self.knots, self.z))
+        return self.at(pages.every_row)
+
+    def at(self, some: SomeRows) -> np.ndarray:
+        def interpolated() -> np.ndarray:
+            values, found = (
+                some.pages.batch.numbers[self.name],
+                np.empty(some.rows.size, np.float32),
+            )
+            _interpolate(values, some.rows, *self._segments, found)
+            return found
+
+        return some.once(self, interpolated)
+
+    @cached
+    def _segments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Where each starts, and its z and its slope there. They are padded with flat ones."""
+        more = _STEPS - self.knots.size
+        slope = np.pad(np.diff(self.z) / np.diff(self.knots), (0, more + 1))
+        return np.pad(self.knots, (0, more), "edge"), np.pad(self.z, (0, more), "edge"), slope
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,37 +94,44 @@ class Disagreement:
         return cls(expected, max(float(spread), _LEAST_DISAGREEMENT))
 
     def __call__(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        return _gap(frozen(first), frozen(second), self.expected, 1 / self.spread)
+        gap = np.empty(first.size, np.float32)
+        _gap(frozen(first), frozen(second), self.expected, 1 / self.spread, gap)
+        return gap
 
 
 @kernel
-def _interpolate(values: np.ndarray, knots: np.ndarray, z: np.ndarray) -> np.ndarray:
-    """`np.interp`, with a search that has no branches to mispredict. NaN gives the lowest."""
-    edges, slope, last = np.full(_STEPS, np.inf), np.zeros(_STEPS), knots.size - 1
-    for k in range(knots.size):
-        edges[k] = knots[k]
-        slope[k] = (z[k + 1] - z[k]) / (knots[k + 1] - knots[k]) if k < last else 0.0
-    found, lowest, highest = np.empty(values.size, np.float32), knots[0], knots[last]
-    for i in range(u64(values.size)):
-        value = values[i] if values[i] > lowest else lowest
+def _interpolate(
+    values: np.ndarray,
+    rows: np.ndarray,
+    edges: np.ndarray,
+    z: np.ndarray,
+    slope: np.ndarray,
+    found: np.ndarray,
+) -> None:
+    """`np.interp` of `values[rows]`, by a search with no branches. NaN gives the lowest."""
+    lowest, highest = edges[0], edges[_STEPS - 1]
+    for i in range(u64(rows.size)):
+        value = values[np.uint32(rows[i])]
+        value = value if value > lowest else lowest
         value = value if value < highest else highest
-        # Two rounds of seven comparisons, which the processor makes side by side.
         at = u64(0)
-        for k in range(1, 8):
-            at += u64(edges[8 * k] <= value)
-        coarse = at = at * u64(8)
-        for k in range(1, 8):
-            at += u64(edges[coarse + u64(k)] <= value)
+        for stride in (16, 4, 1):  # The processor makes a round's three comparisons side by side.
+            step = u64(stride)
+            at += step * (
+                u64(edges[at + step] <= value)
+                + u64(edges[at + step + step] <= value)
+                + u64(edges[at + step + step + step] <= value)
+            )
         found[i] = z[at] + slope[at] * (value - edges[at])
-    return found
 
 
 @kernel
-def _gap(first: np.ndarray, second: np.ndarray, expected: np.ndarray, scale: float) -> np.ndarray:
-    gap, per_step = np.empty(first.size, np.float32), (expected.size - 1) / (2 * FARTHEST)
+def _gap(
+    first: np.ndarray, second: np.ndarray, expected: np.ndarray, scale: float, gap: np.ndarray
+) -> None:
+    per_step = (expected.size - 1) / (2 * FARTHEST)
     for i in range(u64(first.size)):
         place = min(max((first[i] + FARTHEST) * per_step, 0.0), expected.size - 1.001)
         knot = u64(np.int32(place))
         low, high = expected[knot], expected[knot + u64(1)]
         gap[i] = scale * (second[i] - low - (high - low) * (place - knot))
-    return gap

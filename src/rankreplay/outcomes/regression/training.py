@@ -7,18 +7,20 @@ from functools import partial
 import numpy as np
 
 from rankreplay.base.batch import Batch
-from rankreplay.base.cached import cached
+from rankreplay.base.cached import Memo, cached
 from rankreplay.base.hashing import HashIndex
+from rankreplay.base.moving import gather
 from rankreplay.base.workers import in_parallel
-from rankreplay.logs.pages import LoggedPages
+from rankreplay.logs.pages import LoggedPages, SomeRows
 from rankreplay.outcomes.click_models import CLICK_MODELS, Page
 from rankreplay.outcomes.click_models.interface import marginal
-from rankreplay.outcomes.counts import KeyTable, places
+from rankreplay.outcomes.counts import places
 from rankreplay.outcomes.curve import USUAL_STEEPNESS, power_curve
 from rankreplay.outcomes.events import CLICK
 from rankreplay.outcomes.regression.covariates import (
     Columns,
     Covariates,
+    KeyTerm,
     RowTerms,
     covariates_of,
     exposure_by_key,
@@ -86,7 +88,7 @@ class Trainer:
     sample: Sample
     depth: int  # The deepest position that any page may have.
     is_replayed: bool = True  # Whether this is also the log whose requests are replayed.
-    key_terms: Sequence[KeyTable] = ()
+    key_terms: Sequence[KeyTerm] = ()
     features: RowTerms | None = None
     infers_logger: bool = False
     fixed_curve: np.ndarray | None = None
@@ -106,7 +108,7 @@ class Trainer:
             terms.append(infer_logger(sample, covariates))
         # A fit with no score gives the curve, which must not depend on what losers are listed.
         with_losers = bool(covariates.scores)
-        exposure = [exposure_by_key(sample.counts, with_losers)] if self.infers_logger else []
+        exposure = [exposure_by_key(sample, with_losers).of_keys] if self.infers_logger else []
         return replace(covariates, key_terms=[*self.key_terms, *exposure], row_terms=terms)
 
     def fit(
@@ -118,9 +120,11 @@ class Trainer:
     ) -> Fit:
         """On the sample, or on a part of it."""
         pages = pages or self.sample.pages
+        some = pages.shown
         if target.per_click:  # Only these rows say anything.
             pages = _clicked_only(pages)
-        columns = covariates.columns(self.sample.pages if target.per_click else pages, pages.row)
+            some = SomeRows(self.sample.pages, pages.row, Memo())
+        columns = covariates.columns(some)
         data, scale, users = _observations(target, pages, self._has_users)
         model, prior = self._unfitted(target, covariates, similar, pages, columns, data, scale)
         formula = model.formula
@@ -142,7 +146,9 @@ class Trainer:
         if not (self.sample.is_partial and models):
             return list(models)
         counts = self.sample.counts
-        expected = self.sample.sum_by_key(partial(_expected_by_key, models), len(models))
+        expected = self.sample.sum_by_key(
+            counts.keys.index, partial(_expected_by_key, models), len(models)
+        )
 
         def finish(which: int) -> RateModel:
             model = models[which]
@@ -229,7 +235,7 @@ def _observations(
     target: Target, pages: LoggedPages, has_users: bool
 ) -> tuple[Observations, float, HashIndex | None]:
     scale, sizes = variance_scale(target, pages), pages.placements.sizes
-    groups, users = [pages.key], None
+    groups, users = [pages.shown_keys[1]], None
     if has_users and pages.row.size:
         users = HashIndex()
         groups.append(np.repeat(users.add(pages.batch.unit[sizes > 0]), sizes[sizes > 0]))
@@ -260,4 +266,5 @@ def _expected_by_key(
     models: Sequence[RateModel], batch: Batch
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     pages = LoggedPages(batch)
-    return batch.keys, [model.expected_by_key(pages) for model in models]
+    shown = pages.shown_keys[0]
+    return gather(batch.keys, shown), [gather(one.expected_by_key(pages), shown) for one in models]

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rankreplay.base.groups import add_rows_by_group, sum_by_group
-from rankreplay.base.hashing import HashIndex
+from rankreplay.base.hashing import HashIndex, factorize
 from rankreplay.logs.pages import LoggedPages
 from rankreplay.outcomes.regression.effects import KeyEffects
 from rankreplay.outcomes.regression.model import Prediction
@@ -64,8 +64,8 @@ class Posterior:
     @classmethod
     def of(cls, fit: Fit) -> "Posterior":
         solution, repeated = fit.solution, HashIndex()
-        kept = np.flatnonzero(np.bincount(fit.pages.key) > 1)
-        repeated.add(fit.pages.batch.keys[kept])
+        kept = np.flatnonzero(np.bincount(fit.data.groups[0]) > 1)
+        repeated.add(fit.pages.batch.keys[fit.pages.shown_keys[0][kept]])
         return cls(
             solution.covariance,
             solution.robust_covariance,
@@ -100,8 +100,9 @@ class Posterior:
         at, settled = self.repeated.find(pages.batch.keys), effects.settled(pages)
         repeated = np.flatnonzero(at >= 0)
         families = [
-            (family.index.find(part) % family.shape.size, 1 / family.shape)
+            (member, 1 / family.shape.take(family.index.find(hashes)))
             for family, part in zip(effects.families, pages.batch.key_parts, strict=False)
+            for member, hashes in [factorize(part)]
         ]
         undoing = self.mean_jacobian[at[repeated]] * settled[repeated, None]
         return _Keys(repeated, undoing, 1 / effects.posterior(pages)[0], 1 - settled, families)
@@ -113,7 +114,7 @@ def _edge_factor(fit: Fit) -> float:
     if not data.amount.size:
         return 1.0
     rate = (data.by_group(0, point.expected) / np.maximum(data.by_group(0, data.exposure), 1e-300))[
-        fit.pages.key
+        data.groups[0]
     ]
     is_low = rate <= np.median(rate[:: 1 + rate.size // 10_000])
     low = replace(data, amount=data.amount * is_low)

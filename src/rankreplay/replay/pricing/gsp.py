@@ -14,7 +14,9 @@ def price(winners: Winners) -> np.ndarray:
 
     It lies between `min_price` and the bid. In the mainline, its reserve counts too.
     """
-    return _prices(
+    prices = np.empty(winners.row.size)
+    _prices(
+        prices,
         winners.row,
         winners.position,
         winners.next_rank,
@@ -26,10 +28,12 @@ def price(winners: Winners) -> np.ndarray:
         winners.mainline_slots,
         winners.mainline_reserve,
     )
+    return prices
 
 
 @kernel
 def _prices(
+    prices: np.ndarray,
     row: np.ndarray,
     position: np.ndarray,
     next_rank: np.ndarray,
@@ -40,9 +44,8 @@ def _prices(
     min_price: float,
     mainline_slots: int,
     mainline_reserve: float,
-) -> np.ndarray:
+) -> None:
     bid_step, reserve_step = u64(bid.size > 1), u64(reserve.size > 1)
-    prices = np.empty(row.size)
     for winner in range(u64(row.size)):
         at = u64(row[winner])
         to_beat = max(
@@ -52,4 +55,3 @@ def _prices(
             mainline_reserve * (position[winner] <= mainline_slots),
         )
         prices[winner] = min(max(to_beat / quality[at], min_price), bid[at * bid_step])
-    return prices
