@@ -7,7 +7,7 @@ import pytest
 from markets import covers, forecast, scenario, vet, world
 
 import rankreplay
-from rankreplay.audit.leaks import SLIGHT_LEAK
+from rankreplay.audit.leaks import Leak
 from rankreplay.base.jit import frozen
 from rankreplay.outcomes import sample
 from rankreplay.outcomes.regression.logger import _race
@@ -104,12 +104,13 @@ def test_heavy_weights_do_not_widen_the_forecast():
         assert widths[0] < 1.3 * widths[1]
 
 
-@pytest.mark.parametrize(("leak", "has_levels"), [(SLIGHT_LEAK, True), ("any other", False)])
-def test_no_leak_has_a_lift_and_a_gross_one_has_no_figure(monkeypatch, leak, has_levels):
+@pytest.mark.parametrize("is_gross", [False, True])
+def test_no_leak_has_a_lift_and_a_gross_one_has_no_figure(monkeypatch, is_gross):
+    leak = Leak("it knows too much", is_gross)
     monkeypatch.setattr("rankreplay.evaluation.models.leak_sign", lambda *_: leak)
     entry = vet(world(), "better")[0].policies["new"]
     clicks = entry.outcomes["clicks"]
     assert entry.verdict == "inconclusive"
     assert clicks.forecast.value is None
     assert [one.lift for one in clicks.by_estimator().values()] == [None] * 6
-    assert (clicks.history.value is not None) == has_levels
+    assert (clicks.history.value is None) == is_gross

@@ -19,9 +19,10 @@ _CERTAIN, _FEWEST_CLICKS = 0.98, 20
 _HIGHEST, _MOSTLY = 0.1, 0.6  # A share of the clicks, and a CTR that no curve's error explains.
 _GLANCE_SHOWN, _MOST_SHOWN = 60_000, 600_000
 
-_FAR_TOO_TIDY = "it fits each item's logged clicks far more closely than chance allows"
-SLIGHT_LEAK = "it fits each item's logged clicks more closely than chance allows"
-"""Every other reason is a gross leak."""
+
+class Leak(NamedTuple):
+    reason: str
+    is_gross: bool = True  # Any leak withholds the lifts. A gross one withholds the levels too.
 
 
 class WithinKeys(NamedTuple):
@@ -96,17 +97,21 @@ def _means(group: np.ndarray, values: np.ndarray) -> np.ndarray:
     return (np.bincount(group, values) / np.maximum(np.bincount(group), 1)).take(group)
 
 
-def leak_sign(with_score: Fit, without: Fit, within_keys: WithinKeys | None) -> str | None:
+def leak_sign(with_score: Fit, without: Fit, within_keys: WithinKeys | None) -> Leak | None:
     """Why the score that only the first fit sees has leaked, or None."""
     tidiness = _tidiness(with_score)
     is_tidy = (tidiness > _SURELY) & (tidiness > _tidiness(without) + _SURELY / 2)
     # Uneven weights make residuals noisier than the test allows for.
     if is_tidy.any() and with_score.pages.is_evenly_weighted:
-        return _FAR_TOO_TIDY if tidiness.max() > 2 * _SURELY else SLIGHT_LEAK
+        is_gross = bool(tidiness.max() > 2 * _SURELY)
+        how = "far more" if is_gross else "more"
+        return Leak(f"it fits each item's logged clicks {how} closely than chance allows", is_gross)
     if within_keys and within_keys.follows_clicks:
-        return "it rises on clicked rows with no matching fall on those that were passed over"
+        return Leak("it rises on clicked rows with no matching fall on those that were passed over")
     if _knows_who_looked(with_score):
-        return "low on the page, its highest values are clicked more often than users look there"
+        return Leak(
+            "low on the page, its highest values are clicked more often than users look there"
+        )
     return None
 
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from rankreplay.audit.concerns import Concerns
 from rankreplay.audit.findings import Leeway
-from rankreplay.audit.leaks import SLIGHT_LEAK
 from rankreplay.estimators import Estimate, Totals, Uncertainty
 from rankreplay.estimators.ratios import ratio_totals
 from rankreplay.evaluation.ab_size import ratio_noise, relative_noise
@@ -93,7 +92,7 @@ def conclude(comparison: Comparison, summed: Summed, key: SideKey) -> Evaluation
         sources,
         page.total("impressions") / page.total("requests"),
         page.total("impressions") / before - 1 if before else None,
-        comparison.models.leak if is_candidate else None,
+        leak.reason if is_candidate and (leak := comparison.models.leak) else None,
     )
     if not summed.in_detail:
         return found
@@ -161,7 +160,7 @@ def _estimates(
 ) -> tuple[dict[str, dict[str, Estimate]], dict[str, dict[str, float]]]:
     totals, audit, is_candidate = summed.totals, comparison.models.audit, key[1] >= 0
     leak = comparison.models.leak if is_candidate else None
-    if leak and leak != SLIGHT_LEAK:
+    if leak and leak.is_gross:
         return {one.name: {"forecast": Estimate()} for one in comparison.outcomes}, {}
     audit = audit if is_candidate else comparison.basis.audit
     leeway = _leeway(comparison) if is_candidate else {}

@@ -50,7 +50,7 @@ def concerns_of(
     old, new = (side.served.ranker for side in comparison.sides)
     is_modelled = basis.inputs.scenario.decision.metric in comparison.modelled
     if models.leak:
-        reason = f"Its score looks as if it had seen this log's clicks: {models.leak}."
+        reason = f"Its score looks as if it had seen this log's clicks: {models.leak.reason}."
         remedy = "Score a log from after the model's training data, or set [log] evaluate_from."
         concerns.fatal.append(Concern(reason, remedy))
     if (clicks := basis.trainer.sample.log.clicks) < _FEWEST_CLICKS:

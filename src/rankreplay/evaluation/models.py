@@ -8,7 +8,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 from rankreplay.audit import Audit, audit
-from rankreplay.audit.leaks import WithinKeys, foretells_clicks, leak_sign
+from rankreplay.audit.leaks import Leak, WithinKeys, foretells_clicks, leak_sign
 from rankreplay.audit.support import Support
 from rankreplay.evaluation.basis import Basis, signals_of, similar_columns
 from rankreplay.outcomes.events import CLICK, Event
@@ -33,7 +33,7 @@ class Models:
     other_curves: list[RateModel]  # The click model under each plausible curve.
     audit: Audit
     infers_logger: bool
-    leak: str | None = None
+    leak: Leak | None = None
 
 
 def family_of(basis: Basis, ranker: Ranker) -> Hashable:
@@ -120,7 +120,7 @@ def on_the_whole_log(basis: Basis, several: Sequence[Models]) -> list[Models]:
 
 def _vetted(
     basis: Basis, trainer: Trainer, ranker: Ranker, found: Audit
-) -> tuple[Fit, WithinKeys | None, str | None]:
+) -> tuple[Fit, WithinKeys | None, Leak | None]:
     """The click model that also sees the candidate's score, unless that has leaked."""
     inputs, pages = basis.inputs, basis.sample.pages
     baseline = inputs.baseline
@@ -131,7 +131,7 @@ def _vetted(
         None,
     }
     if any(foretells_clicks(pages, pages.batch.numbers[str(name)]) for name in new):
-        return basis.plain, None, "its highest values are the clicks themselves"
+        return basis.plain, None, Leak("its highest values are the clicks themselves")
 
     scores = [
         name for name in dict.fromkeys((baseline.score, ranker.score)) if name and basis.sees_scores
