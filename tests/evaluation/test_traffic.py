@@ -65,3 +65,11 @@ def test_a_part_of_a_day_gives_no_daily_figures():
     assert result.traffic is None
     assert (result.policies["new"].per_day, result.policies["new"].ab_days) == ({}, None)
     assert any("requests_per_day" in note for note in result.notes)
+
+
+def test_a_negative_total_changes_by_the_difference_of_its_days():
+    result, _ = vet(world(**SMALL), "better", rewards={"cost": "-2 * click"})
+    old, new = (result.policies[name].per_day["cost"] for name in ("prod", "new"))
+    assert old.value < 0
+    assert new.change_low < new.change < new.change_high
+    assert new.change == pytest.approx(new.value - old.value, rel=0.05)

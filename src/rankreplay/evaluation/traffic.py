@@ -52,18 +52,18 @@ def days_covered(minutes: np.ndarray) -> float:
 
 
 def per_day(forecast: Estimate, baseline: Estimate, traffic: DailyTraffic) -> PerDay:
-    def daily(*factors: float | None) -> float | None:
-        return (
-            None
-            if None in factors
-            else traffic.requests_per_day * float(np.prod(np.array(factors)))
-        )
+    def daily(value: float | None) -> float | None:
+        return None if value is None else traffic.requests_per_day * value
+
+    def change(lift: float | None) -> float | None:
+        """A lift is a share of the baseline's size, whatever its sign."""
+        return None if lift is None or baseline.value is None else daily(abs(baseline.value) * lift)
 
     return PerDay(
         value=daily(forecast.value),
-        change=daily(baseline.value, forecast.lift),
-        change_low=daily(baseline.value, forecast.lift_low),
-        change_high=daily(baseline.value, forecast.lift_high),
+        change=change(forecast.lift),
+        change_low=change(forecast.lift_low),
+        change_high=change(forecast.lift_high),
     )
 
 
