@@ -21,7 +21,7 @@ from rankreplay.evaluation.ab_size import rounded_up
 from rankreplay.evaluation.conclusions import Evaluation
 from rankreplay.evaluation.inputs import Inputs
 from rankreplay.evaluation.traffic import weighted_requests
-from rankreplay.evaluation.verdict import Judgement
+from rankreplay.evaluation.verdict import Judgement, z_among
 from rankreplay.outcomes.curve import PLAUSIBLE_STEEPNESS
 from rankreplay.report import numbers
 from rankreplay.results.offline import OfflineMetrics, PositionBin
@@ -148,8 +148,7 @@ def advise(
     open_one = next((one for one in questions if one.margin <= one.down), main)
     sources = open_one.sources
     widest = max(sources, key=sources.__getitem__)
-    # The best of several candidates needs a wider margin.
-    strictness = normal_quantile(1 - 0.05 / candidates) / _Z
+    strictness = z_among(candidates) / z_among(1)
 
     def is_enough(plan: _Plan) -> bool:
         above, below = main.odds(plan, size, strictness)

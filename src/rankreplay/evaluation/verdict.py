@@ -3,18 +3,17 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Literal
 
 from rankreplay.audit.concerns import Concern, Concerns
 from rankreplay.estimators import Estimate
+from rankreplay.estimators.uncertainty import normal_quantile
 from rankreplay.report.numbers import lift as signed
 from rankreplay.results.offline import OfflineMetrics
 from rankreplay.results.parts import Lift, Verdict
 from rankreplay.results.run import Guardrail, MatchedLoad
 from rankreplay.scenario.decision import Decision, LiftLimits, limits_of
 
-_Z = NormalDist().inv_cdf
 _ROUNDING = 1e-9  # An unchanged total that is summed in another order moves by less.
 
 
@@ -76,6 +75,11 @@ def gain_of(main: Estimate, decision: Decision) -> Estimate:
     return Estimate(lift=lift, lift_low=low, lift_high=high, lift_se=main.lift_se)
 
 
+def z_among(candidates: int) -> float:
+    """The standard errors that make a gain sure. The best of many needs more (Bonferroni)."""
+    return normal_quantile(1 - 0.05 / candidates)
+
+
 def flip_point(
     main: Estimate, shifts: Sequence[float], steepness: Sequence[float], min_lift: float
 ) -> float | None:
@@ -87,7 +91,7 @@ def flip_point(
         return None
     low, high, middle = main.lift_low - min(shifts), main.lift_high - max(shifts), len(shifts) // 2
     crossings = []
-    for end, bar in ((low, min_lift), (high, 0.0)):
+    for end, bar in ((low, min_lift), (high, _harm_line(min_lift))):
         gaps = [end + shift - bar for shift in shifts]
         for k in range(len(gaps) - 1):
             if gaps[k] * gaps[k + 1] < 0:
@@ -143,7 +147,7 @@ def _decide(
             "Log more requests, with clicks under the baseline, and see the notes.",
         )
     says = _says(metric, main) + ", where lower is better" * (decision.sign < 0)
-    if gain.lift_high < -_ROUNDING:
+    if gain.lift_high < _harm_line(bar) - _ROUNDING:
         return "harmful", Concern(f"{says}.", "")
     if max(-gain.lift_low, gain.lift_high) <= _ROUNDING:
         return "inconclusive", Concern(
@@ -164,8 +168,7 @@ def _decide(
         return "inconclusive", Concern(
             f"{says}, but {concerns.blocking[0].reason}", concerns.blocking[0].remedy
         )
-    # Bonferroni: the best of many candidates needs a wider margin than a lone one.
-    margin = (_Z(1 - 0.025 / candidates) - _Z(0.975)) * (main.lift_se or 0)
+    margin = (z_among(candidates) - z_among(1)) * (main.lift_se or 0)
     if gain.lift_low - margin <= bar:
         reason = f"{says}, which could be luck among {candidates} candidates."
         return "inconclusive", Concern(reason, "Run this candidate alone on a fresh log.")
@@ -175,6 +178,11 @@ def _decide(
             reason = f"{says}, but {rail.outcome} may break its guardrail of {_limits(rail)}."
             return "inconclusive", Concern(reason, cause.remedy if cause else "Log more requests.")
     return "promising", Concern(f"{says}{', and the guardrails hold' * bool(guardrails)}.", "")
+
+
+def _harm_line(min_lift: float) -> float:
+    """A minimum lift below 0 accepts that much of a loss."""
+    return min(min_lift, 0.0)
 
 
 def _guardrail(outcome: str, limits: LiftLimits, found: Estimate, can_decide: bool) -> Guardrail:
