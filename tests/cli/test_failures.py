@@ -68,6 +68,14 @@ def test_a_file_that_cannot_be_finished_leaves_the_old_one(
     assert not list(tmp_path.rglob(".*"))
 
 
+def test_the_help_cuts_no_summary_short(monkeypatch, capsys):
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setattr("sys.argv", ["rankreplay", "--help"])
+    with pytest.raises(SystemExit):
+        main()
+    assert "..." not in capsys.readouterr().out.partition("Commands:")[2]
+
+
 def test_an_input_that_fails_at_any_point(monkeypatch, capsys):
     def vanish(*_, **__):
         raise OSError(errno.ESTALE, "Stale file handle", "day\x1b[2J.csv")

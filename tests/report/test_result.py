@@ -53,6 +53,15 @@ def test_json_that_powershell_redirected_loads(tmp_path):
     assert rankreplay.load(tmp_path / "r.json") == rankreplay.load(SAVED)
 
 
+@pytest.mark.parametrize("key", ["model", "scores", "ranking", "table"])
+def test_saving_spares_a_policys_file(key, saved, tmp_path):
+    (file := tmp_path / "new.json").write_text("precious")
+    saved["provenance"]["scenario"]["policies"]["new"] = {key: str(file)}
+    with pytest.raises(InputError, match="is an input"):
+        RunResult(**saved).save(file)
+    assert file.read_text() == "precious"
+
+
 def test_saving_refuses_an_input_and_an_unknown_ending(saved, tmp_path):
     (log := tmp_path / "log.json").write_text("precious")
     saved["provenance"]["inputs"][0]["file"] = str(log)

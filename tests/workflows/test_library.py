@@ -94,6 +94,14 @@ def test_sweep_and_tune_from_the_command_line(tmp_path, monkeypatch):
     assert winner.constants == tuned["winner"]["settings"]
 
 
+@pytest.mark.parametrize(
+    ("name", "step"), [("study", "study study.toml"), ("obd", "run obd.toml --log PATH")]
+)
+def test_a_copy_names_the_command_that_it_is_for(name, step, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert command("scenarios", name).endswith(f"Next: rankreplay {step}\n")
+
+
 def test_an_unknown_name_gets_the_nearest():
     with pytest.raises(InputError, match="Did you mean 'budgets'"):
         find("budget")

@@ -1,4 +1,4 @@
-"""The command line. Each command lives in its own file and imports its study only when called."""
+"""The command line. Each command has a file, and imports its workflow only when called."""
 
 import sys
 

@@ -1,13 +1,13 @@
 """`rankreplay backtest`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+import rankreplay
 from rankreplay.cli import options
-
-if TYPE_CHECKING:
-    from rankreplay.report.kinds import BacktestResult
+from rankreplay.cli.inputs import read, scenario_inputs
+from rankreplay.cli.output import emit
 
 
 def backtest(
@@ -31,23 +31,22 @@ def backtest(
     cluster: options.Cluster = None,
     allow_pickle: options.AllowPickle = False,
 ) -> None:
-    """Test the forecast on your own data: past A/B arms, or held-out result lists."""
-    loaded = options.read(scenario, overrides)
-
-    def work() -> "BacktestResult":
-        from rankreplay.workflows.backtest import backtest
-
-        return backtest(
+    """Test the forecast on past A/B arms, or held-out result lists."""
+    loaded = read(scenario, overrides)
+    models = [name.strip() for name in reward_models.split(",")] if reward_models else []
+    emit(
+        lambda: rankreplay.backtest(
             loaded,
             log,
             depth=depth,
             min_pages=min_pages,
-            reward_models=[name.strip() for name in reward_models.split(",")]
-            if reward_models
-            else [],
+            reward_models=models,
             repeats=repeats,
             cluster=cluster,
             allow_pickle=allow_pickle,
-        )
-
-    options.emit(work, as_json, html, markdown, options.scenario_inputs(scenario, loaded, log))
+        ),
+        as_json,
+        html,
+        markdown,
+        scenario_inputs(scenario, loaded, log),
+    )

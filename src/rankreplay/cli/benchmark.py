@@ -8,6 +8,8 @@ import typer
 
 from rankreplay.base.outputs import check_destination
 from rankreplay.cli import options
+from rankreplay.cli.inputs import files_at
+from rankreplay.cli.output import emit
 
 if TYPE_CHECKING:
     from rankreplay.report.kinds import BenchmarkResult
@@ -40,16 +42,16 @@ def benchmark(
     markdown: options.Markdown = None,
     plot: Annotated[Path | None, _option("FILE", "Also draw RMSE against epsilon, as SVG.")] = None,
 ) -> None:
-    """Compare off-policy estimators on a classification table, turned into bandit feedback."""
-    from rankreplay.experiments import benchmark as study
+    """Compare off-policy estimators on a classification table."""
+    from rankreplay.experiments import benchmark as experiment
     from rankreplay.report.charts.chart import check_ending
 
     def work() -> "BenchmarkResult":
-        return study.benchmark(
-            study.read_classification(files, label) if files else study.digits(),
+        return experiment.benchmark(
+            experiment.read_classification(files, label) if files else experiment.digits(),
             protocol=protocol,
             target=target,
-            epsilons=epsilon or study.EPSILONS,
+            epsilons=epsilon or experiment.EPSILONS,
             trials=trials,
             rows=rows,
             estimated=estimated,
@@ -60,7 +62,7 @@ def benchmark(
     if plot:
         check_ending(plot)
         check_destination(plot, files or ())
-    result = options.emit(work, as_json, html, markdown, options.files_at(*files or ()))
+    result = emit(work, as_json, html, markdown, files_at(*files or ()))
     if plot:
         result.plots()["RMSE against epsilon"].save(plot)
         print(f"Wrote {plot}", file=sys.stderr)

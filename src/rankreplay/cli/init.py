@@ -23,7 +23,7 @@ def init(
     ] = None,
     held_out: options.HeldOut = False,
 ) -> None:
-    """Write a first scenario for a log, and say what the log can answer."""
+    """Write a first scenario for a log, and say what it can answer."""
     from rankreplay.workflows.init import init as write_scenario
 
     draft = write_scenario(log, output, settings or (), lambda name: held_out or _ask(name))

@@ -7,6 +7,7 @@ import typer
 
 from rankreplay.base.outputs import check_destination, writing
 from rankreplay.cli import options
+from rankreplay.cli.inputs import read, scenario_inputs
 from rankreplay.cli.progress import showing_progress
 
 
@@ -20,12 +21,12 @@ def judgments(
     cluster: options.Cluster = None,
     allow_pickle: options.AllowPickle = False,
 ) -> None:
-    """Write a judgment for each query and item, from its clicks and corrected for position."""
+    """Judge each query and item by clicks, corrected for position."""
     from rankreplay.workflows.judgments import judgments
     from rankreplay.workflows.judgments.files import format_of
 
-    loaded, as_bytes = options.read(scenario, overrides), format_of(out)
-    inputs = list(options.scenario_inputs(scenario, loaded, log))
+    loaded, as_bytes = read(scenario, overrides), format_of(out)
+    inputs = list(scenario_inputs(scenario, loaded, log))
     check_destination(out, inputs)
     with showing_progress():
         table = judgments(loaded, log, cluster=cluster, allow_pickle=allow_pickle)

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rankreplay.cli import options
+from rankreplay.cli.inputs import files_at
+from rankreplay.cli.output import emit
 
 if TYPE_CHECKING:
     from rankreplay.report.kinds import MetricsResult
@@ -58,4 +60,4 @@ def metrics(
         settings = LogSettings(path=file, columns=columns, first_position=first)
         return file_metrics(settings, scores=score or (), baseline=baseline)
 
-    options.emit(work, as_json, html, markdown, options.files_at(file))
+    emit(work, as_json, html, markdown, files_at(file))

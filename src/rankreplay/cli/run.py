@@ -1,11 +1,10 @@
 """`rankreplay run`."""
 
-from typing import TYPE_CHECKING
-
+import rankreplay
 from rankreplay.cli import options
-
-if TYPE_CHECKING:
-    from rankreplay.report.result import RunResult
+from rankreplay.cli.inputs import read, scenario_inputs
+from rankreplay.cli.output import emit
+from rankreplay.cli.requirement import Require, enforce
 
 
 def run(
@@ -16,25 +15,23 @@ def run(
     as_json: options.Json = False,
     html: options.Html = None,
     markdown: options.Markdown = None,
-    require: options.Require = None,
+    require: Require = None,
     cluster: options.Cluster = None,
     allow_pickle: options.AllowPickle = False,
 ) -> None:
     """Replay a log under new scores, and forecast the A/B test."""
-    loaded = options.read(scenario, overrides)
+    loaded = read(scenario, overrides)
     if held_out:
         stated = {
             name: loaded.policies[name].model_copy(update={"held_out": True})
             for name in loaded.candidates
         }
         loaded = loaded.model_copy(update={"policies": loaded.policies | stated})
-
-    def work() -> "RunResult":
-        from rankreplay.workflows.run import run
-
-        return run(loaded, log, cluster=cluster, allow_pickle=allow_pickle)
-
-    result = options.emit(
-        work, as_json, html, markdown, options.scenario_inputs(scenario, loaded, log)
+    result = emit(
+        lambda: rankreplay.run(loaded, log, cluster=cluster, allow_pickle=allow_pickle),
+        as_json,
+        html,
+        markdown,
+        scenario_inputs(scenario, loaded, log),
     )
-    options.enforce(require, result)
+    enforce(require, result)

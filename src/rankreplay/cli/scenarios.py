@@ -17,22 +17,20 @@ def scenarios(
     ] = None,
     to: Annotated[Path, typer.Option(metavar="FOLDER", help="Where to copy it.")] = Path(),
 ) -> None:
-    """List the example scenarios, or copy one out with its generated log."""
+    """List the example scenarios, or copy one out with its log."""
     from rankreplay.scenario.library import find, library, question
 
     if name is not None:
-        written = _copy(find(name), to)
-        lines = [f"Wrote {path}" for path in written]
-        lines.append(f"Next: rankreplay run {shlex.quote(str(written[0]))}")
-    else:
-        known = library()
-        width = max(map(len, known), default=0)
-        lines = [f"{own:{width}}  {question(path)}" for own, path in known.items()]
-        lines.append("\nCopy one out with: rankreplay scenarios NAME")
-    print("\n".join(lines))
+        _copy(find(name), to)
+        return
+    known = library()
+    width = max(map(len, known), default=0)
+    for own, path in known.items():
+        print(f"{own:{width}}  {question(path)}")
+    print("\nCopy one out with: rankreplay scenarios NAME")
 
 
-def _copy(source: Path, folder: Path) -> list[Path]:
+def _copy(source: Path, folder: Path) -> None:
     """The copy reads its log from a file, as a scenario for your own log will."""
     from rankreplay.scenario.load import load_scenario
     from rankreplay.simulator.configured import simulate
@@ -53,4 +51,8 @@ def _copy(source: Path, folder: Path) -> list[Path]:
         text, found = re.subn(r"(?m)^\[log\]\n", path_line, text)
         text = text if found else re.sub(r"(?m)^(?=\[simulation\])", f"{path_line}\n", text)
     write_text(copy, text)
-    return written
+    for path in written:
+        print(f"Wrote {path}")
+    command = "study" if scenario.tune and not scenario.candidates else "run"
+    own_data = "" if scenario.simulation else " --log PATH"
+    print(f"Next: rankreplay {command} {shlex.quote(str(copy))}{own_data}")

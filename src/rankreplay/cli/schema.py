@@ -11,7 +11,7 @@ def schema(
         bool, typer.Option("--result", help="Describe what --json prints, and not a scenario.")
     ] = False,
 ) -> None:
-    """Print the JSON Schema of a scenario, for editors, or of a result."""
+    """Print the JSON Schema of a scenario, or of a result."""
     from rankreplay.report.kinds import json_schema
     from rankreplay.scenario.schema import Scenario
 

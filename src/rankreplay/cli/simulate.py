@@ -1,17 +1,16 @@
 """`rankreplay demo` and `rankreplay simulate`."""
 
 import json
+import shlex
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from rankreplay.cli import options
+from rankreplay.cli.output import emit
 from rankreplay.cli.progress import showing_progress
-
-if TYPE_CHECKING:
-    from rankreplay.report.result import RunResult
 
 Folder = Annotated[Path | None, typer.Argument(help="A new or empty folder for the files.")]
 Requests = Annotated[int, typer.Option(help="Requests to simulate.")]
@@ -25,18 +24,14 @@ def demo(
     as_json: options.Json = False,
     html: options.Html = None,
 ) -> None:
-    """Vet two models on a simulated marketplace, and show the truth beside the forecast."""
+    """Vet two models on a simulated log, whose truth is known."""
     from rankreplay.simulator import Marketplace
-    from rankreplay.workflows import simulate as study
+    from rankreplay.workflows import simulate as workflow
 
     market = Marketplace(requests=requests, seed=seed)
-    home = study.free_folder(folder, "rankreplay-demo")
-
-    def work() -> "RunResult":
-        return study.demo(home, market)
-
-    options.emit(work, as_json, html or home / "report.html")
-    scenario = home / "scenario.toml"
+    home = workflow.free_folder(folder, "rankreplay-demo")
+    emit(lambda: workflow.demo(home, market), as_json, html or home / "report.html")
+    scenario = shlex.quote(str(home / "scenario.toml"))
     print(f"Edit {scenario}, then run it again: rankreplay run {scenario}", file=sys.stderr)
 
 
@@ -60,20 +55,20 @@ def simulate(
     ] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Write a simulated log, a scenario for it, and each policy's exact value."""
+    """Write a simulated log, a scenario for it, and the truth."""
     from rankreplay.simulator import Marketplace
     from rankreplay.simulator.changes import check_changes
-    from rankreplay.workflows import simulate as study
+    from rankreplay.workflows import simulate as workflow
 
     kinds = {kind: kind for kind in change or ["better"]}
     check_changes(kinds)
     market = Marketplace(requests, users, seed, candidates, slots, exploration=exploration)
-    home, truth = study.free_folder(folder, "rankreplay-simulation"), {}
+    home, truth = workflow.free_folder(folder, "rankreplay-simulation"), {}
     with showing_progress():
         if hotels:
-            study.write_hotels(home, market)
+            workflow.write_hotels(home, market)
         else:
-            truth = study.write_marketplace(home, market, kinds, ab_test)
+            truth = workflow.write_marketplace(home, market, kinds, ab_test)
     if as_json:
         print(json.dumps(truth))
         return

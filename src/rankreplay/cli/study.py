@@ -1,14 +1,14 @@
 """`rankreplay study`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+import rankreplay
 from rankreplay.cli import options
-
-if TYPE_CHECKING:
-    from rankreplay.report.kinds import StudyResult
+from rankreplay.cli.inputs import read, scenario_inputs
+from rankreplay.cli.output import emit
 
 
 def study(
@@ -29,15 +29,17 @@ def study(
     cluster: options.Cluster = None,
     allow_pickle: options.AllowPickle = False,
 ) -> None:
-    """Tune one click model on AUC and one on the forecast, and compare them."""
+    """Compare a model tuned on AUC with one tuned on the forecast."""
     from rankreplay.scenario.library import find
 
     path = scenario or find("study")
-    loaded = options.read(path, overrides)
-
-    def work() -> "StudyResult":
-        from rankreplay.experiments.tuning_study import study
-
-        return study(loaded, log, seeds=seeds, cluster=cluster, allow_pickle=allow_pickle)
-
-    options.emit(work, as_json, html, markdown, options.scenario_inputs(path, loaded, log))
+    loaded = read(path, overrides)
+    emit(
+        lambda: rankreplay.study(
+            loaded, log, seeds=seeds, cluster=cluster, allow_pickle=allow_pickle
+        ),
+        as_json,
+        html,
+        markdown,
+        scenario_inputs(path, loaded, log),
+    )

@@ -1,11 +1,9 @@
 """`rankreplay sweep`."""
 
-from typing import TYPE_CHECKING
-
+import rankreplay
 from rankreplay.cli import options
-
-if TYPE_CHECKING:
-    from rankreplay.report.kinds import SweepResult
+from rankreplay.cli.inputs import read, scenario_inputs
+from rankreplay.cli.output import emit
 
 
 def sweep(
@@ -19,11 +17,11 @@ def sweep(
     allow_pickle: options.AllowPickle = False,
 ) -> None:
     """Forecast a grid of operating points, and find the frontier."""
-    loaded = options.read(scenario, overrides)
-
-    def work() -> "SweepResult":
-        from rankreplay.workflows.sweep.study import sweep
-
-        return sweep(loaded, log, cluster=cluster, allow_pickle=allow_pickle)
-
-    options.emit(work, as_json, html, markdown, options.scenario_inputs(scenario, loaded, log))
+    loaded = read(scenario, overrides)
+    emit(
+        lambda: rankreplay.sweep(loaded, log, cluster=cluster, allow_pickle=allow_pickle),
+        as_json,
+        html,
+        markdown,
+        scenario_inputs(scenario, loaded, log),
+    )

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from rankreplay.cli import options
+from rankreplay.cli.output import emit
 
 
 def track(
@@ -23,4 +24,4 @@ def track(
     from rankreplay.workflows.track import track
 
     result = track(tests)  # Only the table can say which files the outputs must spare.
-    options.emit(lambda: result, as_json, html, markdown, result.input_files())
+    emit(lambda: result, as_json, html, markdown, result.input_files())

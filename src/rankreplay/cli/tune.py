@@ -1,16 +1,16 @@
 """`rankreplay tune`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+import rankreplay
 from rankreplay.base.errors import InputError
 from rankreplay.base.outputs import check_destination, first_free
 from rankreplay.cli import options
-
-if TYPE_CHECKING:
-    from rankreplay.report.kinds import TuneResult
+from rankreplay.cli.inputs import read, scenario_inputs
+from rankreplay.cli.output import emit
 
 
 def tune(
@@ -35,11 +35,11 @@ def tune(
     if any(report and report.resolve() == out.resolve() for report in (html, markdown)):
         raise InputError(f"The winner and the report both go to {out}. Give each its own file.")
     check_destination(out, [scenario])
-    loaded = options.read(scenario, overrides)
-
-    def work() -> "TuneResult":
-        from rankreplay.workflows.tune.study import tune
-
-        return tune(loaded, log, out=out, cluster=cluster, allow_pickle=allow_pickle)
-
-    options.emit(work, as_json, html, markdown, options.scenario_inputs(scenario, loaded, log))
+    loaded = read(scenario, overrides)
+    emit(
+        lambda: rankreplay.tune(loaded, log, out=out, cluster=cluster, allow_pickle=allow_pickle),
+        as_json,
+        html,
+        markdown,
+        scenario_inputs(scenario, loaded, log),
+    )

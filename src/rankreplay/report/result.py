@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from rankreplay.base.errors import InputError
 from rankreplay.base.outputs import write_text
-from rankreplay.results.parts import Document
+from rankreplay.results.parts import Document, paths_in
 from rankreplay.results.run import Run
 
 # The media load on first use, so that printing JSON pays for none of them.
@@ -66,9 +66,7 @@ class Result(Document):
         provenance = getattr(self, "provenance", None)
         if not provenance:
             return []
-        policies = provenance.scenario.get("policies", {}).values()
-        named = [own[key] for own in policies for key in ("scores", "ranking") if key in own]
-        return [*(one.file for one in provenance.inputs), *named]
+        return [*(one.file for one in provenance.inputs), *paths_in(provenance.scenario)]
 
     def plots(self) -> dict[str, "ChartFigure"]:
         """The page's charts by title, as matplotlib figures that also have `save`."""

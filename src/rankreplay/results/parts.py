@@ -1,5 +1,6 @@
 """What several kinds of result share: estimates, self-checks and provenance."""
 
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Final, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, JsonValue
@@ -110,6 +111,16 @@ class Provenance(Model):
     clicks: Number
     left_out: dict[str, int]
     """Rows that were not used, by the reason."""
+
+
+def paths_in(scenario: Mapping[str, Any]) -> Iterator[str]:
+    """Every path in a scenario's tables. No output may replace one."""
+    for key, value in scenario.items():
+        if isinstance(value, Mapping):
+            yield from paths_in(value)
+        elif key in ("path", "model", "scores", "ranking", "table", "items"):
+            values = value if isinstance(value, list) else [value]
+            yield from (path for path in values if isinstance(path, str))
 
 
 class Document(Model):

@@ -6,8 +6,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from rankreplay.base.errors import InputError
 from rankreplay.base.outputs import first_free, write_parquet, write_text
 from rankreplay.base.progress import progress
@@ -90,9 +88,11 @@ def write_marketplace(
         for name, change in changes.items()
     }
     scores = {f"p_{name}": change for name, change in changes.items()}
-    _write_log(folder / "log.parquet", world.log_with(scores))
+    write_parquet(folder / "log.parquet", world.log_with(scores))
     if ab_test:
-        _write_log(folder / "ab_test.parquet", world.ab_test({"prod": world.production, **changes}))
+        write_parquet(
+            folder / "ab_test.parquet", world.ab_test({"prod": world.production, **changes})
+        )
     write_text(folder / "scenario.toml", scenario)
     found = plain({"format": 1, "marketplace": asdict(market), "policies": truth})
     write_text(folder / "truth.json", json.dumps(found, indent=2))
@@ -100,7 +100,7 @@ def write_marketplace(
 
 
 def write_hotels(folder: Path, market: Marketplace) -> None:
-    _write_log(folder / "log.parquet", hotel_log(market.requests, market.seed))
+    write_parquet(folder / "log.parquet", hotel_log(market.requests, market.seed))
     write_text(folder / "scenario.toml", _HOTELS)
 
 
@@ -113,7 +113,3 @@ def demo(folder: Path, market: Marketplace) -> RunResult:
             key: truth[name]["lift"][key] for key in ("clicks", "revenue")
         }
     return RunResult.model_validate(result)
-
-
-def _write_log(path: Path, log: pl.DataFrame) -> None:
-    write_parquet(path, log)
