@@ -23,7 +23,8 @@ from rankreplay.logs.parts import changed, share_of, split_in_time
 from rankreplay.outcomes.worth import outcome_names
 from rankreplay.policies.ranker import Ranker
 from rankreplay.scenario.log import LogSettings
-from rankreplay.scenario.schema import LOGGED, MOST_SLOTS, Scenario
+from rankreplay.scenario.market import MOST_SLOTS
+from rankreplay.scenario.schema import LOGGED, Scenario
 
 
 @dataclass(frozen=True, eq=False)

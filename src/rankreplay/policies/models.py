@@ -19,7 +19,7 @@ from rankreplay.policies.files import load_model
 from rankreplay.policies.pipelines import own_names, takes_frames
 from rankreplay.scenario.expressions import compile_expression
 from rankreplay.scenario.log import LogSettings
-from rankreplay.scenario.schema import Policy
+from rankreplay.scenario.policy import Policy
 
 Columns = Mapping[str, pl.DataType]
 

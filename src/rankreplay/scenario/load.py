@@ -3,14 +3,15 @@
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
-from rankreplay.base.errors import InputError, did_you_mean
+from rankreplay.base.errors import InputError
 from rankreplay.scenario.overrides import Override, with_value_of
+from rankreplay.scenario.problems import problems_of
 from rankreplay.scenario.schema import Scenario
 
 ScenarioSource = Scenario | Mapping[str, Any] | str | os.PathLike[str]
@@ -78,46 +79,4 @@ def _checked(table: Mapping[str, Any], name: str) -> Scenario:
     try:
         return Scenario.model_validate(table)
     except ValidationError as error:
-        problems: dict[str, list[str]] = {}
-        for problem in error.errors():
-            where, message = _explain(table, problem)
-            problems.setdefault(where, []).append(message)
-        lines = [
-            f"{where}{': ' if where else ''}{'; or '.join(dict.fromkeys(messages))}"
-            for where, messages in problems.items()
-        ]
-        raise InputError(f"{name}: " + "\n  ".join(lines)) from None
-
-
-def _explain(table: Any, problem: Mapping[str, Any]) -> tuple[str, str]:
-    steps = []
-    for step in problem[
-        "loc"
-    ]:  # Pydantic adds the names of union members, which users never wrote.
-        if isinstance(table, Mapping) and step in table:
-            steps.append(str(step))
-            table = table[step]
-    where = ".".join(steps)
-    if problem["type"] == "missing":
-        return ".".join([*steps, str(problem["loc"][-1])]), "this is required"
-    if problem["type"] == "extra_forbidden":
-        return where, f"unknown key. {did_you_mean(steps[-1], _keys_at(steps[:-1]))}"
-    message = problem["msg"].removeprefix("Value error, ")
-    if isinstance(problem["input"], str | int | float):
-        message += f", but it is {problem['input']!r:.60}"
-    return where, message[0].lower() + message[1:]
-
-
-def _keys_at(steps: list[str]) -> list[str]:
-    section: type[BaseModel] = Scenario
-    for step in steps:
-        if step in section.model_fields:
-            section = next(_sections_in(section.model_fields[step].annotation), section)
-    return list(section.model_fields)
-
-
-def _sections_in(annotation: Any) -> Iterator[type[BaseModel]]:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        yield annotation
-    for inner in get_args(annotation):
-        yield from _sections_in(inner)
+        raise InputError(f"{name}: " + "\n  ".join(problems_of(table, error))) from None

@@ -8,6 +8,7 @@ from rankreplay.replay.pricing import PricingRule
 from rankreplay.scenario.section import SettingsTable
 
 MOST_SLOTS = 1_000
+Slots = Annotated[int, Field(ge=1, le=MOST_SLOTS)]
 
 
 class AuctionSettings(SettingsTable):

@@ -24,7 +24,7 @@ from rankreplay.evaluation.off_policy.summary import LogSummary
 from rankreplay.learners import ActionClassifier, Cases, Features, PlackettLuce
 from rankreplay.logs.parts import Requests
 from rankreplay.replay.stochastic import Softmax
-from rankreplay.scenario.bandit import PropensitySettings
+from rankreplay.scenario.off_policy import PropensitySettings
 
 # A logged propensity may have been rounded, or sampled, by this much of itself and by this much.
 _RELATIVE_SLACK, _ABSOLUTE_SLACK = 0.05, 0.001

@@ -16,7 +16,8 @@ from rankreplay.outcomes.worth import outcome_names
 from rankreplay.policies.ranker import Ranker
 from rankreplay.results.tune import TrialLifts
 from rankreplay.scenario.decision import limits_of
-from rankreplay.scenario.schema import Policy, Scenario
+from rankreplay.scenario.policy import Policy
+from rankreplay.scenario.schema import Scenario
 from rankreplay.scenario.search import AUCTION_KEYS, OPERATING_KEYS, Range, TuneSettings
 from rankreplay.workflows.sweep.grid import Variant, at_point, check_space, with_variants
 from rankreplay.workflows.sweep.matching import at_equal_load, at_equal_revenue, unmatchable

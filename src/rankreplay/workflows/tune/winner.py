@@ -10,7 +10,8 @@ import tomli_w
 
 from rankreplay.base.errors import InputError
 from rankreplay.base.outputs import check_destination, first_free, write_text
-from rankreplay.scenario.schema import Policy, Scenario
+from rankreplay.scenario.policy import Policy
+from rankreplay.scenario.schema import Scenario
 
 _MEANT_IF_EMPTY = ("auction", "simulation", "max_per")
 _PATH_KEYS = ("path", "model", "scores", "ranking", "table", "items")
