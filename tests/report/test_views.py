@@ -9,6 +9,8 @@ from reports import FORMAT_1, SCENARIO, with_candidates
 
 import rankreplay
 from rankreplay import RunResult
+from rankreplay.report.views.search import path_chart
+from rankreplay.results.tune import Trial
 
 FAILED = {"name": "sampling", "passed": False, "value": None, "detail": "Pages were cut short."}
 
@@ -95,3 +97,22 @@ def test_a_run_says_which_column_filled_each_role(log):
     scenario = SCENARIO | {"log": {"columns": {"click": "tapped"}}}
     found = rankreplay.run(scenario, log.head(1000).rename({"click": "tapped"}))
     assert (found.columns["click"], found.columns["item"]) == ("tapped", "item")
+
+
+def test_a_fall_in_a_cost_is_a_gain_in_every_chart(saved):
+    saved = with_lifts(saved, (-0.02, -0.03, -0.01)) | {"lower_is_better": ["clicks"]}
+    saved["decision"]["goal"] = "lower"
+    charts = {chart.title: chart for chart in RunResult(**saved)._report().charts()}
+    for title in ("Forecast lift in clicks", "Lift in clicks, by estimator"):
+        assert {row.tone for row in charts[title].rows} == {"good"}
+    assert not charts["Change in AUC against the forecast"].opposed
+
+
+def test_the_search_for_a_lower_cost_is_drawn_falling():
+    trials = [
+        Trial(settings={}, value=-lift, feasible=True, lifts={"cpa": lift})
+        for lift in (0.01, -0.02, 0.03)
+    ]
+    _, tried, best = path_chart("", "cpa", trials).series
+    assert [point.y for point in tried.points] == [0.01, -0.02, 0.03]
+    assert [(point.x, point.y) for point in best.points[-2:]] == [(1, -0.02), (2, -0.02)]

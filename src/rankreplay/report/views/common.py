@@ -41,6 +41,10 @@ def lift_cells(found: Lift, lower_is_better: bool = False) -> list[Cell]:
     return [lift_cell(found, lower_is_better), lift_interval(found)]
 
 
+def change_between(old: float | None, new: float | None) -> str:
+    return numbers.lift((new - old) / abs(old) if old and new is not None else None)
+
+
 def lift_row(
     label: str,
     found: Lift,

@@ -1,5 +1,6 @@
 """The path of a search, for `tune` and `study`."""
 
+import math
 from collections.abc import Sequence
 
 from rankreplay.report.charts import Axis, ChartPoint, Plot, Series
@@ -10,11 +11,15 @@ from rankreplay.results.tune import Trial
 
 def path_chart(title: str, objective: str, trials: Sequence[Trial], half: bool = False) -> Plot:
     """Trials count from 0, as they do in the tables and the JSON."""
-    valued = [(ChartPoint(k, trial.value), trial.feasible) for k, trial in enumerate(trials)]
+    valued = [
+        (ChartPoint(k, _height(one, objective)), one.feasible) for k, one in enumerate(trials)
+    ]
     allowed = [point for point, feasible in valued if feasible]
     steps: list[ChartPoint] = []
-    for point in allowed:
-        if point.y is not None and (not steps or point.y > (steps[-1].y or 0)):
+    best = -math.inf
+    for trial, (point, feasible) in zip(trials, valued, strict=True):
+        if feasible and trial.value is not None and trial.value > best:
+            best = trial.value
             steps += [*(ChartPoint(point.x, last.y) for last in steps[-1:]), point]
     steps += [ChartPoint(len(trials) - 1, last.y) for last in steps[-1:]]
     series = [
@@ -24,3 +29,10 @@ def path_chart(title: str, objective: str, trials: Sequence[Trial], half: bool =
     ]
     y = Axis(NAMES[objective]) if objective in NAMES else lift_axis(f"Forecast lift in {objective}")
     return Plot(title, Axis("Trial", whole=True), y, series, half=half)
+
+
+def _height(trial: Trial, objective: str) -> float | None:
+    """A trial's value counts a fall in a cost as positive, and the chart shows it as a fall."""
+    if trial.value is None or trial.lifts is None or objective in NAMES:
+        return trial.value
+    return trial.lifts.outcomes.get(objective, trial.value)

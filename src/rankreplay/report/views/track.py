@@ -102,8 +102,8 @@ def _cases(cases: Sequence[TrackedTest]) -> Table:
     rows: list[list[Cell]] = [
         [
             *(f"{one.policy} in {one.result}", one.outcome),
-            *common.lift_cells(one.forecast),
-            *common.lift_cells(one.actual),
+            *common.lift_cells(one.forecast, one.lower_is_better),
+            *common.lift_cells(one.actual, one.lower_is_better),
             covered[one.covered],
         ]
         for one in cases

@@ -2,7 +2,7 @@
 
 from rankreplay.report import numbers
 from rankreplay.report.blocks import Block, Cell, Section, Table, Text
-from rankreplay.report.views.common import forecast_of, grouped, lift_cells
+from rankreplay.report.views.common import change_between, forecast_of, grouped, lift_cells
 from rankreplay.report.views.run.order import candidates, for_each_candidate, outcomes
 from rankreplay.results.run import BidMover, PolicyResult, Run
 
@@ -49,5 +49,4 @@ def _movers(run: Run, name: str, policy: PolicyResult) -> list[Block]:
 
 def _changes(mover: BidMover) -> list[Cell]:
     pairs = mover.multiplier, mover.spend, mover.cost_per_conversion
-    lifts = (one.new / one.old - 1 if one.old and one.new is not None else None for one in pairs)
-    return [mover.advertiser, mover.strategy, *map(numbers.lift, lifts)]
+    return [mover.advertiser, mover.strategy, *(change_between(one.old, one.new) for one in pairs)]

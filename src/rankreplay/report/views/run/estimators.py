@@ -68,7 +68,11 @@ def _chart(run: Run) -> RowChart:
     found = [(n, *one) for n in some for one in _known(run.policies[n], metric).items()]
     note = f"The first {len(some)} candidates." if len(some) < len(each) else ""
     if each and any(has_lift(one) for _, _, one in found):
-        rows = [lift_row(key, one, group=n, strong=key == "forecast") for n, key, one in found]
+        lower = metric in run.lower_is_better
+        rows = [
+            lift_row(key, one, group=n, strong=key == "forecast", lower_is_better=lower)
+            for n, key, one in found
+        ]
         return RowChart(f"Lift in {metric}, by estimator", rows, note=note)
     rows = [
         Row(key, one.value, one.low, one.high, group=n, strong=key == "forecast")
@@ -88,7 +92,7 @@ def _known(policy: PolicyResult, outcome: str) -> dict[str, Estimate]:
 
 
 def _in_full(run: Run, outcome: str) -> Table:
-    rows = []
+    rows, lower = [], outcome in run.lower_is_better
     for name, policy in policies(run).items():
         found = _known(policy, outcome)
         if name == run.baseline and len(run.policies) > 1:
@@ -97,7 +101,7 @@ def _in_full(run: Run, outcome: str) -> Table:
             [
                 key,
                 numbers.figure(one.value, one.low, one.high, numbers.amount),
-                *(["", ""] if name == run.baseline else lift_cells(one)),
+                *(["", ""] if name == run.baseline else lift_cells(one, lower)),
             ]
             for key, one in found.items()
         ]
@@ -111,7 +115,10 @@ def _lifts_only(run: Run) -> Table:
     found = {name: _known(policy, metric) for name, policy in candidates(run).items()}
     keys = list(dict.fromkeys(key for own in found.values() for key in own))
     rows: list[list[Cell]] = [
-        [name, *(lift_cell(own.get(key) or Estimate()) for key in keys)]
+        [
+            name,
+            *(lift_cell(own.get(key) or Estimate(), metric in run.lower_is_better) for key in keys),
+        ]
         for name, own in found.items()
     ]
     return Table(["Candidate", *keys], rows, caption=f"Lift in {metric}")

@@ -94,7 +94,7 @@ def _for_the_top_slot(scored: Mapping[str, OfflineMetrics]) -> Text:
 
 
 def _auc_against_forecast(run: Run) -> Plot:
-    metric = run.decision.metric
+    metric, is_gain = run.decision.metric, run.decision.goal == "higher"
     points = [
         lift_point(p.offline.interval("auc").change, forecast_of(p.outcomes, metric), name)
         for name, p in candidates(run).items()
@@ -105,8 +105,8 @@ def _auc_against_forecast(run: Run) -> Plot:
         Axis("Change in AUC", signed=True),
         lift_axis(f"Forecast lift in {metric}"),
         [Series("", points)],
-        opposed=True,
-        note="In the shaded corners, AUC points one way and the replay the other.",
+        opposed=is_gain,
+        note="In the shaded corners, AUC points one way and the replay the other." * is_gain,
     )
 
 

@@ -5,7 +5,14 @@ from collections.abc import Sequence
 from rankreplay.report import numbers
 from rankreplay.report.blocks import Block, Cell, Section, Table
 from rankreplay.report.charts import RowChart
-from rankreplay.report.views.common import capital, grouped, lift_cell, lift_cells, lift_row
+from rankreplay.report.views.common import (
+    capital,
+    change_between,
+    grouped,
+    lift_cell,
+    lift_cells,
+    lift_row,
+)
 from rankreplay.report.views.run.order import candidates, for_each_candidate, outcomes
 from rankreplay.results.parts import Lift
 from rankreplay.results.run import (
@@ -57,7 +64,7 @@ def _queries(movers: Queries) -> Table:
                 one.query or "(empty)",
                 numbers.share(one.share),
                 *(numbers.amount(clicks, 3) for clicks in (one.old, one.new)),
-                numbers.lift(one.new / one.old - 1 if one.old and one.new is not None else None),
+                change_between(one.old, one.new),
             ]
             for one in side[:_LARGEST]
         ]
@@ -70,8 +77,7 @@ def _queries(movers: Queries) -> Table:
 def _advertisers(movers: Advertisers, named: Sequence[str]) -> Table:
     def cells(both: OldAndNew | None) -> list[Cell]:
         old, new = (both.old, both.new) if both else (None, None)
-        change = (new - old) / abs(old) if old and new is not None else None
-        return [numbers.amount(old, 3), numbers.amount(new, 3), numbers.lift(change)]
+        return [numbers.amount(old, 3), numbers.amount(new, 3), change_between(old, new)]
 
     rows = []
     for label, side in (("Gain most", movers.gain), ("Lose most", movers.lose)):
