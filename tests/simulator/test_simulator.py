@@ -39,3 +39,12 @@ def test_a_seed_gives_what_it_gave_in_version_0_1(users, clicks, lift):
     simulation = Simulation(Marketplace(1_000, users, seed=3, exploration=0.1))
     assert simulation.log["click"].sum() == clicks
     assert simulation.lift(CHANGES["better"](simulation))["revenue"] == pytest.approx(lift)
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [({"seed": 2**64}, "seed"), ({"slots": 1_001}, "1,000 slots"), ({"slots": 1_000}, "million")],
+)
+def test_a_marketplace_past_its_limits_is_refused(settings, words):
+    with pytest.raises(InputError, match=words):
+        Marketplace(**settings)

@@ -8,6 +8,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from rankreplay.base.errors import InputError
+from rankreplay.scenario.market import MOST_SLOTS
 from rankreplay.simulator.bidders import BIDDERS
 from rankreplay.simulator.recording import RECORDS
 from rankreplay.simulator.users import USERS
@@ -66,11 +67,13 @@ class Marketplace:
         for name, whole in (("exploration", "requests"), ("out_of_stock", "items")):
             if not 0 <= getattr(self, name) <= 1:
                 raise InputError(f"{name} is a share of {whole}, from 0 to 1.")
-        if self.seed < 0:
-            raise InputError("seed is a whole number from 0 up.")
+        if not 0 <= self.seed < 2**63:
+            raise InputError("seed is a whole number from 0 up, below 2**63.")
+        if self.slots > MOST_SLOTS:
+            raise InputError(f"A page has up to {MOST_SLOTS:,} slots.")
         if self.ads < 3 * self.candidates:
             raise InputError("A marketplace needs three times as many ads as candidates.")
-        if self.requests * self.candidates > MOST_ROWS:
+        if self.requests * max(self.candidates, self.slots) > MOST_ROWS:
             raise InputError("One simulation holds up to 30 million rows. Use several seeds.")
 
     def random(self, purpose: str) -> np.random.Generator:
