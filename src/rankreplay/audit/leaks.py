@@ -17,6 +17,9 @@ _KEY_SIZES = (0.3, 1.0, 3.0, 10.0)  # Keys are grouped at these numbers of expec
 _FAINT = 0.01  # A smaller effect may come from a straight line standing in for a curved one.
 _CERTAIN, _FEWEST_CLICKS = 0.98, 20
 _HIGHEST, _MOSTLY = 0.1, 0.6  # A share of the clicks, and a CTR that no curve's error explains.
+# How many times rarer high values must be on unshown rows than on shown ones: beside other
+# evidence, and in the top slot, where there is none.
+_RARER_UNSHOWN, _FAR_RARER_UNSHOWN = 3, 50
 _GLANCE_SHOWN, _MOST_SHOWN = 60_000, 600_000
 
 
@@ -126,13 +129,13 @@ def _knows_who_looked(fit: Fit) -> bool:
     if not is_plain or (low & clicked).sum() < _FEWEST_CLICKS:
         return False
     own = model.formula.attractiveness(model.theta, fit.columns)
-    bar = np.quantile(own[low & clicked], 1 - _HIGHEST, method="lower")
+    bar = _least_of_highest(own[low & clicked], _HIGHEST)
     top = low & (own >= bar)
     ctr, examined = clicked[top].mean(), fit.curve.take(pages.position[top]).mean()
     if ctr < _MOSTLY or ctr - examined < 3 * np.sqrt(0.25 / top.sum()):
         return False
     unshown = model.predict(pages, None).attractiveness[pages.batch.position == 0]
-    return bool((unshown >= bar).sum() <= unshown.size * top.sum() / low.sum() / 3)
+    return _seldom_reach(unshown, bar, top.sum() / low.sum() / _RARER_UNSHOWN)
 
 
 def foretells_clicks(pages: LoggedPages, values: np.ndarray) -> bool:
@@ -141,15 +144,25 @@ def foretells_clicks(pages: LoggedPages, values: np.ndarray) -> bool:
     clicked, own = pages.rate >= 1, values.take(pages.row)
     if clicked.sum() < _FEWEST_CLICKS or clicked.mean() > 0.8:
         return False
-    bar = np.quantile(own[clicked], 0.5, method="lower")
+    bar = _least_of_highest(own[clicked], 0.5)
     above = own >= bar
     lower_down = above & (pages.position > pages.position.min())
     if lower_down.sum() >= _FEWEST_CLICKS:
         return bool(clicked[lower_down].mean() >= _CERTAIN)
     # In the top slot, a good classifier can be right every time. But it also likes unshown rows.
     unshown = values[pages.batch.position == 0]
-    only_if_shown = unshown.size > clicked.size / 2 and (unshown >= bar).mean() < above.mean() / 50
-    return bool(only_if_shown and clicked[above].mean() >= _CERTAIN)
+    if unshown.size <= clicked.size / 2 or clicked[above].mean() < _CERTAIN:
+        return False
+    return _seldom_reach(unshown, bar, above.mean() / _FAR_RARER_UNSHOWN)
+
+
+def _least_of_highest(values: np.ndarray, share: float) -> float:
+    return np.quantile(values, 1 - share, method="lower")
+
+
+def _seldom_reach(unshown: np.ndarray, bar: float, share: float) -> bool:
+    """An honest score cannot know which rows were shown, so unshown ones get high values too."""
+    return bool((unshown >= bar).sum() <= share * unshown.size)
 
 
 def _tidiness(fit: Fit) -> np.ndarray:
