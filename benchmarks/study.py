@@ -9,7 +9,7 @@ winner would be, and graded by its exact lift in clicks at equal revenue.
 import sys
 from statistics import mean
 
-from rankreplay.experiments.tuning_study import true_lifts
+from rankreplay.experiments.tuning_study.grading import true_lifts
 from rankreplay.scenario.library import find
 from rankreplay.scenario.load import read_scenario
 from rankreplay.simulator.configured import simulate

@@ -200,7 +200,7 @@ def test_the_study_grades_both_models_and_its_estimates_need_only_the_log(world)
 
 
 def test_the_studys_truth_is_zero_for_a_rescaled_production_model(world):
-    from rankreplay.experiments.tuning_study import true_lifts
+    from rankreplay.experiments.tuning_study.grading import true_lifts
     from rankreplay.scenario.load import load_scenario
 
     score = np.asarray(2 * world.production.score)
