@@ -311,6 +311,12 @@ def test_bad_tables_are_refused(table, tmp_path, text, message):
         new(table, decisions(200))
 
 
+def test_a_table_of_other_ids_is_refused(table, tmp_path):
+    (tmp_path / "table.csv").write_text("item,probability\nitem-b,0.5\nitem-c,0.5\n")
+    with pytest.raises(InputError, match="lists no item that the log has shown"):
+        new(table, decisions(200))
+
+
 @needs_data
 def test_the_open_bandit_sample_is_too_small_to_tell():
     columns = {"item": "item_id", "propensity": "propensity_score"}

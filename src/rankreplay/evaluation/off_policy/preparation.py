@@ -30,6 +30,7 @@ from rankreplay.outcomes.curve import extended
 from rankreplay.outcomes.worth import outcome_names
 from rankreplay.policies.serving import Server
 from rankreplay.replay.stochastic import EpsilonGreedy, Softmax
+from rankreplay.scenario.log import without_secrets
 from rankreplay.scenario.market import Rules
 from rankreplay.scenario.schema import LOGGED
 
@@ -103,7 +104,13 @@ def _policy(inputs: Inputs, name: str, side: SideInformation, summary: LogSummar
             'in [log] columns = { item = "item_id" }.'
         )
     if policy.table is not None:
-        return TablePolicy(read_probabilities(policy.table, scenario.log, summary.positions))
+        table = read_probabilities(policy.table, scenario.log, summary.positions)
+        if (table.index.find(summary.cells["item"]) < 0).all():
+            raise InputError(
+                f"{without_secrets(policy.table)} lists no item that the log has shown. Write the "
+                "items as the log does."
+            )
+        return TablePolicy(table)
     if "request" not in log.roles:
         raise InputError(
             f"Policy {name!r} ranks each request's candidates, and the log has no request "
