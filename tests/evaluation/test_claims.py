@@ -27,6 +27,15 @@ def test_weights_that_miss_part_of_the_page_give_a_lower_bound():
     assert found.lift_low < SITE.lift("p_new")
 
 
+def test_weights_that_miss_part_of_a_loss_give_an_upper_bound_and_of_a_ratio_none():
+    more = {"rewards": {"loss": "-click"}, "ratios": {"ctr": "clicks / impressions"}}
+    found = rankreplay.run(SITE.scenario(new="p_new") | more, SITE.log()).policies["new"].outcomes
+    loss, ratio = found["loss"].iw, found["ctr"].iw
+    assert (loss.low, loss.lift_low) == (None, None)
+    assert loss.lift_high > -SITE.lift("p_new")
+    assert (ratio.low, ratio.high, ratio.lift_low, ratio.lift_high) == (None,) * 4
+
+
 def test_the_history_rule_has_no_interval_and_the_model_has_its_own_error_in_its():
     found = plain().policies["new"].outcomes["clicks"]
     assert found.history.value > 0

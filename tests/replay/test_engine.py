@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from rankreplay.base.hashing import mix
-from rankreplay.replay import Auction, Candidates, replay
+from rankreplay.replay import Auction, Candidates, rank, replay
 
 CURVE = np.array([1, 0.6, 0.3])
 
@@ -144,3 +144,21 @@ def test_the_kernel_agrees_with_its_slow_twin(seed):
     assert np.column_stack((found.row, found.position, found.price)) == pytest.approx(
         np.array(expected)
     )
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_pages_cut_by_a_higher_reserve_are_those_of_a_fresh_auction(seed):
+    random = np.random.default_rng(seed)
+    sizes = random.integers(1, 9, 150)
+    logged = np.concatenate([random.permutation(10)[:size] for size in sizes])
+    some = candidates(sizes, position=logged * (logged < 4))
+    score, bid = random.integers(0, 6, (2, sizes.sum())) / 10  # Ties, and scores on the reserve.
+    rules = {"bid": bid, "pricing": ("gsp", "vcg", "first")[seed % 3], "min_price": 0.2}
+    rules |= {"mainline_slots": seed % 2 * 2, "mainline_reserve": 0.1}
+    low = rank(some, score, CURVE.size, Auction(reserve=0.02, **rules))
+    assert low.under(0.01) is low.under(np.full(score.size, 0.05)) is None
+    for reserve in (0.02, 0.06, 0.12, 1.0):
+        auction = Auction(reserve=reserve, **rules)
+        cut, fresh = low.under(reserve).priced(auction, CURVE), replay(some, score, CURVE, auction)
+        for name in ("starts", "row", "position", "price"):
+            assert getattr(cut, name).tolist() == getattr(fresh, name).tolist()

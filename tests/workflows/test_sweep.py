@@ -94,6 +94,15 @@ CASES = {
         lambda log: log.drop_nulls("position").drop("request", "position"),
     ),
     "time split": (SCENARIO | {"sweep": GRID, "log": {"evaluate_from": 1_767_800_000}}, None),
+    "caps under VCG": (
+        with_new(
+            {"score": "p_new", "rules": {"max_per": {"advertiser": 1}}},
+            auction={"pricing": "vcg"},
+            sweep=GRID,
+        ),
+        None,
+    ),
+    "a ratio": (SCENARIO | {"sweep": GRID, "ratios": {"cpc": "revenue / clicks"}}, None),
     "budgets": (SCENARIO | {"sweep": {"reserve": [0.05]}, "budgets": {"amount": 5}}, None),
 }
 
@@ -126,6 +135,15 @@ def test_hand_arithmetic():
 def test_the_frontier_keeps_ties_and_drops_what_is_beaten():
     points = [(1, 5), (2, 4), (2, 3), (2, 4), (0, 5), (3, 0)]
     assert frontier(points) == [True, True, False, True, False, True]
+
+
+def test_a_point_with_no_forecast_is_not_on_the_frontier(log):
+    policies = SCENARIO["policies"] | {"leaked": {"score": "0.01 + 0.9 * coalesce(seen, 0)"}}
+    scenario = SCENARIO | {"policies": policies, "sweep": {"reserve": [0.03]}}
+    scenario |= {"rewards": {"cost": "click"}, "decision": {"metric": "cost", "goal": "lower"}}
+    honest, leaked = rankreplay.sweep(scenario, log.with_columns(seen="click"))["points"]
+    assert forecast(leaked)["value"] is None
+    assert (honest["frontier"], leaked["frontier"]) == (True, False)
 
 
 def test_a_rescaled_model_gains_nothing_on_equal_terms_and_a_better_one_does(world, log):

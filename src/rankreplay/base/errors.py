@@ -25,5 +25,5 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     nearest = get_close_matches(name, names, n=1)
     if nearest:
         return f"Did you mean {nearest[0]!r}?"
-    more = ", ..." if len(names) > 20 else ""
+    more = f" and {len(names) - 20:,} more" if len(names) > 20 else ""
     return f"Choose from: {', '.join(names[:20])}{more}."

@@ -82,8 +82,12 @@ def sum_above(starts: np.ndarray, values: np.ndarray) -> np.ndarray:
 def renumbered(groups: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """The groups that have a member, in order, and each member's group's place among those."""
     used = frozen(np.flatnonzero(marked(groups, size)), np.int32)
-    place = scatter(np.arange(used.size, dtype=np.int32), used, np.empty(size, np.int32))
-    return used, gather(place, groups)
+    return used, gather(examples(used, size), groups)
+
+
+def examples(groups: np.ndarray, size: int) -> np.ndarray:
+    """The last member of each group. One with no member gets no useful entry."""
+    return scatter(np.arange(groups.size, dtype=np.int32), groups, np.empty(size, np.int32))
 
 
 def marked(groups: np.ndarray, size: int) -> np.ndarray:

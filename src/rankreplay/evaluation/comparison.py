@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from rankreplay.audit.support import Unsupported
-from rankreplay.base.cached import cached
+from rankreplay.base.cached import Memo, cached
 from rankreplay.evaluation.basis import Basis
 from rankreplay.evaluation.models import Models
 from rankreplay.outcomes.events import CLICK
@@ -72,6 +72,7 @@ class Comparison:
     outcomes: Sequence[Outcome]
     old: Side
     new: Side
+    once: Memo = field(default_factory=Memo)  # Shared by the candidates that share the models.
 
     @classmethod
     def of_baseline(
@@ -130,6 +131,14 @@ class Comparison:
             )
         }
         return found | {one.name for one in self.ratios if {one.top.name, one.bottom.name} & found}
+
+    def signs(self, name: str) -> list[int]:
+        """The ways in which one more placement may move an outcome, or a ratio."""
+        outcome = next((one for one in self.outcomes if one.name == name), None)
+        if outcome is None:
+            return [-1, 1]
+        values = np.concatenate([side.expected(outcome) for side in self.sides])
+        return [sign for sign in (-1, 1) if (sign * values > 0).any()] or [1]
 
     def lifts(self) -> dict[str, float]:
         pairs = self.with_ratios(self.totals).items()

@@ -181,7 +181,7 @@ def _estimates(
         estimates[name], sources[name] = measured.forecast()
         if summed.in_detail:
             old, new = (bool(totals.pages[side].total("unlogged")) for side in (baseline, key))
-            estimates[name] |= measured.others((old, new))
+            estimates[name] |= measured.others((old, new), comparison.signs(name))
         if withheld is not None and {name, *parts.get(name, ())} & set(withheld or [name]):
             estimates[name] = {k: without_lift(v) for k, v in estimates[name].items()} | {
                 "forecast": Estimate()

@@ -1,7 +1,7 @@
 """From a policy's totals to its estimates, and above all to the forecast and its interval."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -66,8 +66,9 @@ class Measured:
             return min(found, exact, key=lambda one: _width(one.by_estimator["forecast"]))
         return found
 
-    def others(self, misses: tuple[bool, bool]) -> dict[str, Estimate]:
-        """`misses` says whether the baseline, and the policy, show rows that the log did not."""
+    def others(self, misses: tuple[bool, bool], signs: Collection[int]) -> dict[str, Estimate]:
+        """`misses` says whether the baseline, and the policy, show rows that the log did not.
+        `signs` are those of what such a row may add."""
         if self.has_propensities:
             misses = self.old is not None and _is_unexplored(self.old), _is_unexplored(self.new)
         modelled, is_exact = (
@@ -80,7 +81,7 @@ class Measured:
             # The history rule has an error that nothing here measures, and so no interval.
             "history": _bare(self._sampled(_history)) if "history" in self.new else Estimate(),
             "dm": self._widened(self._sampled(dm), modelled),
-            "iw": self._lower_bound(self._sampled(iw), weighted, misses),
+            "iw": self._one_sided(self._widened(self._sampled(iw), weighted), misses, signs),
             "sniw": Estimate(),
             "dr": self._widened(self._sampled(dr), Uncertainty() if is_exact else modelled),
         }
@@ -136,21 +137,16 @@ class Measured:
             {"forecast": found}, width_by_source(sampled, whole, limits=self._limits)
         )
 
-    def _lower_bound(
-        self, sampled: Estimate, uncertainty: Uncertainty, misses: tuple[bool, bool]
+    def _one_sided(
+        self, found: Estimate, misses: tuple[bool, bool], signs: Collection[int]
     ) -> Estimate:
-        """What the log never showed counts as nothing, so a side that has some has no upper end."""
-        found = self._widened(sampled, uncertainty)
-        if misses[1]:
-            found = revised(found, high=None)
-        if self.old is not None and np.array_equal(
-            self.new.sums["direct"], self.old.sums["direct"]
-        ):
-            return found
-        ends = ("lift_low", "lift_high")
-        return revised(
-            found, **{end: None for end, is_open in zip(ends, misses, strict=True) if is_open}
-        )
+        """What the log never showed counts as nothing, so each end that it could move is open."""
+        old, new = misses
+        ends = ["high" if sign > 0 else "low" for sign in signs if new]
+        if self.old is None or not np.array_equal(self.new.sums["direct"], self.old.sums["direct"]):
+            ends += [f"lift_{end}" for end in ends]
+            ends += ["lift_low" if sign > 0 else "lift_high" for sign in signs if old]
+        return revised(found, **dict.fromkeys(ends))
 
     def _with_misfit(self) -> Uncertainty:
         variances = self.uncertainty.lift_variances

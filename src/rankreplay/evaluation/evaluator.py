@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from rankreplay.audit import Audit, audit, calibration, order, prices, viewed_rows
-from rankreplay.base.cached import cached
+from rankreplay.base.cached import Memo, cached
 from rankreplay.base.progress import progress
 from rankreplay.base.workers import in_parallel
 from rankreplay.evaluation import off_policy
@@ -47,6 +47,7 @@ class Evaluator:
     baseline: Ranker
     notes: list[str]
     _models: dict[Hashable, Models] = field(default_factory=dict)
+    _baselines: Memo = field(default_factory=Memo)
 
     @classmethod
     def of(cls, inputs: Inputs, slots: int = 0) -> "Evaluator":
@@ -229,8 +230,8 @@ class Evaluator:
         self.notes += notes_on(basis)
 
     def _of_baseline(self, basis: Basis, models: Models) -> Comparison:
-        return basis.probe.once(
-            "baseline",
+        return self._baselines(
+            basis.probe,
             partial(Comparison.of_baseline, basis, models, self.outcomes, self.baseline),
             of=models,
         )

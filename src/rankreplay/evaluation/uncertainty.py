@@ -69,7 +69,7 @@ def under_other_curves(comparison: Comparison) -> list[dict[str, Pair]]:
     found: list[dict[str, Pair]] = []
     for curve, model in zip(basis.curve.plausible, comparison.models.other_curves, strict=True):
         predict = partial(model.predict, basis.probe, None)
-        clicks = basis.probe.once(("curve", len(found)), predict, of=model)
+        clicks = comparison.once(model, predict)
         other = replace(predictions, by_model={**predictions.by_model, CLICK.name: clicks})
         found.append(comparison.under(replace(basis.server, curve=curve), other).totals)
     return found

@@ -8,7 +8,7 @@ import numpy as np
 
 from rankreplay.base.batch import Batch
 from rankreplay.base.cached import Memo, cached
-from rankreplay.base.groups import renumbered, sum_above, sum_by_group, sum_of_runs
+from rankreplay.base.groups import examples, renumbered, sum_above, sum_by_group, sum_of_runs
 from rankreplay.base.hashing import draw
 from rankreplay.base.jit import frozen
 from rankreplay.base.moving import gather, scatter
@@ -253,9 +253,5 @@ class SomeRows:
         """Where each placement's row is among these."""
         if self.is_every_row:
             return placements.row
-
-        def places() -> np.ndarray:
-            place = np.empty(self.pages.batch.rows, np.int32)
-            return scatter(np.arange(self.rows.size, dtype=np.int32), self.rows, place)
-
+        places = partial(examples, self.rows, self.pages.batch.rows)
         return gather(self.once("place", places), placements.row)

@@ -80,10 +80,10 @@ def _measure(
         if count == 0 or last - first < 2:
             continue
         ideal = 0.0
-        sort_best_first(order, gains, count)
-        for k in range(count):
-            ideal += gains[order[k]] * (discounts[k + 1] - discounts[k])
-        sort_best_first(order, scores, count)
+        for by_gain in (True, False):
+            sort_best_first(order, gains if by_gain else scores, count)
+            for k in range(count * by_gain):
+                ideal += gains[order[k]] * (discounts[k + 1] - discounts[k])
         for k in range(u64(count + 1)):
             levels[k] = scores[u64(order[k])] if k < count else -np.inf
             rows_in[k + k] = rows_in[k + k + u64(1)] = 0

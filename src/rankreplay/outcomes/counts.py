@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rankreplay.base.cached import cached
-from rankreplay.base.groups import sum_by_group
+from rankreplay.base.groups import examples, sum_by_group
 from rankreplay.base.hashing import HashIndex, combine, factorize
 from rankreplay.base.keyed import KeyedPart, KeyedSums
 from rankreplay.base.moving import gather
@@ -24,8 +24,7 @@ def count(pages: LoggedPages, events: Sequence[Event]) -> tuple[KeyedPart, Keyed
     keys = gather(batch.keys, shown)
     parts = {f"part {index}": gather(part, shown) for index, part in enumerate(batch.key_parts)}
     cell, cells = factorize(cell_hashes(gather(keys, key), pages.position))
-    example = np.empty(cells.size, np.int32)
-    example[cell] = np.arange(cell.size, dtype=np.int32)
+    example = examples(cell, cells.size)
     sums = {one.name: one.total(pages) for one in events if one.amount(pages) is not None}
     sums["views"] = pages.views
     return KeyedPart(keys, {}, parts if len(parts) > 1 else {}), KeyedPart(

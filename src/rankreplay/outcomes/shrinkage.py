@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rankreplay.base.batch import Batch
+from rankreplay.base.groups import examples
 from rankreplay.base.hashing import HashIndex, combine, factorize
 from rankreplay.base.jit import frozen
 from rankreplay.logs.pages import LoggedPages
@@ -82,8 +83,7 @@ def learn_shrinkage(fit: Fit, depth: int) -> Shrinkage | None:
         np.bincount(entry, values[rows])
         for values in (fit.data.amount, fit.data.exposure, expected, _foreseen(fit))
     )
-    example = np.empty(clicks.size, np.intp)
-    example[entry] = np.arange(entry.size)
+    example = examples(entry, clicks.size)
     key, position = pages.key[rows[example]], top.position[example]
     slot, of_list = slot[example], of_list[example]
 

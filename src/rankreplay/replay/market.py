@@ -137,15 +137,17 @@ class Ranked:
 
     def under(self, reserve: np.ndarray | float) -> "Ranked | None":
         """With another reserve, if that only cuts these pages short. Caps must not be in use."""
-        placed, own = self.placed, self.auction and self.auction.reserve
-        if reserve is own:
+        placed, auction = self.placed, self.auction
+        if auction is None or np.array_equal(reserve, auction.reserve):
             return self
-        if not (isinstance(own, float) and isinstance(reserve, float) and own <= reserve):
+        if np.ndim(reserve) or np.ndim(auction.reserve) or reserve < auction.reserve:
             return None
         out = _room_for(placed.starts.size - 1, placed.row.size)
         held = placed.starts, placed.row, placed.position, self._rank, self.next_rank
-        pages.raise_reserve(*held, reserve, _SLACK, *out)
-        return Ranked(*_filled(*out), self.quality, self.capped_rival, self.auction)
+        pages.raise_reserve(*held, float(reserve), _SLACK, *out)
+        return Ranked(
+            *_filled(*out), self.quality, self.capped_rival, replace(auction, reserve=reserve)
+        )
 
     def priced(
         self, auction: Auction | None, curve: np.ndarray, room: np.ndarray | None = None

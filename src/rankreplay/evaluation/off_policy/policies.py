@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from rankreplay.base.groups import examples
 from rankreplay.base.hashing import HashIndex, combine, factorize
 from rankreplay.base.jit import frozen
 from rankreplay.estimators.rankings import at_last_row, places, running_product
@@ -87,8 +88,7 @@ class TablePolicy:
         logged = actions.logged_cases
         alike = logged.context.with_categories(logged.position, model.fold_of(logged))
         code, distinct = factorize(alike.hashes())
-        example = np.empty(distinct.size, np.int64)
-        example[code] = np.arange(code.size)
+        example = examples(code, distinct.size)
         expected, step = np.zeros(distinct.size), max(1, _CASES_AT_ONCE // len(self.table.index))
         for first in range(0, distinct.size, step):
             shown = example[first : first + step]

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from rankreplay.base.batch import Batch, concat
+from rankreplay.base.groups import examples
 from rankreplay.base.hashing import combine, factorize, sample_draw
 from rankreplay.base.keyed import KeyedPart, KeyedSums
 from rankreplay.estimators.diagnostics import NEGLIGIBLE_SHARE
@@ -87,8 +88,7 @@ def _of_batch(
 ) -> tuple[KeyedPart, Batch, list[tuple[float, float, int]], Counter[str | None]]:
     actions = LoggedActions(batch, side)
     code, hashes = factorize(combine(actions.item, actions.position.astype(np.uint64)))
-    example = np.empty(hashes.size, np.int64)
-    example[code] = np.arange(code.size)
+    example = examples(code, hashes.size)
     sums = {"rows": np.bincount(code, minlength=hashes.size).astype(float)}
     if (propensity := actions.number("propensity")) is not None:
         sums["propensity"] = np.bincount(code, propensity, hashes.size)

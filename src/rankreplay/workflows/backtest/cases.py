@@ -76,8 +76,8 @@ def case(
     """Lifts are over `reference`."""
     base = reference.value or math.nan
     value, se = (math.nan if one is None else one for one in (actual.value, actual.se))
-    lift_se = math.hypot(se, value / base * (reference.se or 0)) / base
-    happened = Actual(value=value, se=se, lift=value / base - 1, lift_se=lift_se)
+    lift_se = math.hypot(se, value / base * (reference.se or 0)) / abs(base)
+    happened = Actual(value=value, se=se, lift=(value - base) / abs(base), lift_se=lift_se)
     return Case(
         name=name,
         requests=requests,
@@ -90,7 +90,8 @@ def case(
 def over(reference: Estimate, found: Estimate) -> Predicted:
     """A predicted value, with the lift that it makes over an observed one."""
     values = np.array([found.value, found.low, found.high], float)
-    lift, low, high = values / (reference.value or math.nan) - 1
+    base = reference.value or math.nan
+    lift, low, high = (values - base) / abs(base)
     return Predicted(
         value=found.value, low=found.low, high=found.high, lift=lift, lift_low=low, lift_high=high
     )

@@ -1,5 +1,6 @@
 """`sweep`: a forecast at each point of a grid, the frontier, and comparisons on equal terms."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
@@ -68,14 +69,7 @@ def _sweep(
 
     axes = outcome_names(scenario)
     on_grid = found[: len(variants) * len(grid)]
-    on_frontier = iter(
-        frontier(
-            [
-                [scenario.sign_of(name) * (one.forecast(name).value or 0.0) for name in axes]
-                for one in on_grid
-            ]
-        )
-    )
+    on_frontier = iter(frontier([_merits(scenario, one, axes) for one in on_grid]))
     points, matched = [], []
     for (terms, variant, _), ranker, one in zip(wanted, rankers, found, strict=True):
         named = {"policy": variant.policy, "constants": dict(variant.constants)}
@@ -113,13 +107,19 @@ def _sweep(
     )
 
 
+def _merits(scenario: Scenario, found: Evaluation, axes: Sequence[str]) -> list[float]:
+    """Higher is better, and no forecast is worst of all."""
+    values = {name: found.forecast(name).value for name in axes}
+    return [-math.inf if one is None else scenario.sign_of(k) * one for k, one in values.items()]
+
+
 def frontier(points: Sequence[Sequence[float]]) -> list[bool]:
     """Whether each point is one that no other beats: as good in every value, and better in one."""
     best: list[tuple[float, ...]] = []
     for point in sorted(set(map(tuple, points)), reverse=True):
         if not any(all(a >= b for a, b in zip(other, point, strict=True)) for other in best):
             best.append(point)
-    return [tuple(point) in best for point in points]
+    return [tuple(point) in best and max(point) > -math.inf for point in points]
 
 
 def _point(ranker: Ranker, found: Evaluation, **more: Any) -> OperatingPoint:
