@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from rankreplay.base.cached import cached
-from rankreplay.base.groups import renumbered
+from rankreplay.base.groups import renumbered, runs_taken
 from rankreplay.base.hashing import factorize
 from rankreplay.base.jit import frozen
 from rankreplay.base.moving import gather
@@ -67,10 +67,7 @@ class Batch:
 
     def take(self, requests: np.ndarray) -> "Batch":
         """The requests with these indices, in this order."""
-        sizes = self.starts[requests + 1] - self.starts[requests]
-        starts = np.concatenate(([0], np.cumsum(sizes)))
-        rows = np.repeat(self.starts[requests] - starts[:-1], sizes) + np.arange(starts[-1])
-        rows = frozen(rows, np.int32)
+        starts, rows = runs_taken(self.starts, requests)
         used, key = renumbered(gather(self.key, rows), self.keys.size)
         return Batch(
             starts=starts,

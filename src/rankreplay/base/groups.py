@@ -79,6 +79,15 @@ def sum_above(starts: np.ndarray, values: np.ndarray) -> np.ndarray:
     return sums
 
 
+def runs_taken(starts: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where these runs would start if they followed each other, and where their values are now."""
+    first = starts.take(runs)
+    sizes = starts.take(runs + 1) - first
+    ends = np.append(0, np.cumsum(sizes))
+    shifts = (first - ends[:-1]).astype(np.int32).repeat(sizes)
+    return ends, shifts + np.arange(shifts.size, dtype=np.int32)
+
+
 def renumbered(groups: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """The groups that have a member, in order, and each member's group's place among those."""
     used = frozen(np.flatnonzero(marked(groups, size)), np.int32)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rankreplay.base.groups import sum_of_runs
+from rankreplay.base.groups import runs_taken, sum_of_runs
 from rankreplay.base.jit import frozen, inline, kernel
 from rankreplay.estimators.totals import BUCKETS, Totals, sum_by_bucket
 
@@ -45,9 +45,7 @@ class Evidence:
         """The requests with these indices."""
         starts, rows = None, requests
         if self.starts is not None:
-            sizes = np.diff(self.starts)[requests]
-            starts = np.concatenate(([0], np.cumsum(sizes)))
-            rows = np.repeat(self.starts[requests] - starts[:-1], sizes) + np.arange(starts[-1])
+            starts, rows = runs_taken(self.starts, requests)
         per_request = ("bucket", "direct", "request_weight", "placed", "unexplored")
         columns: dict[str, Any] = {
             name: values[requests if name in per_request else rows]

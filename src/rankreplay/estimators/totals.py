@@ -62,13 +62,6 @@ def merged(
     return {**first, **second, **shared}
 
 
-def sum_by_bucket(
-    values: np.ndarray,
-    starts: np.ndarray | None,
-    bucket: np.ndarray,
-    times: np.ndarray | None = None,
-) -> np.ndarray:
-    """Rows `starts[r]:starts[r + 1]`, each multiplied by its `times`, go to `bucket[r]`. Without
-    `starts`, value `r` does."""
-    sums = values if starts is None else sum_of_runs(starts, values, times)
-    return sum_by_group(bucket, sums, BUCKETS)
+def sum_by_bucket(values: np.ndarray, starts: np.ndarray | None, bucket: np.ndarray) -> np.ndarray:
+    """Rows `starts[r]:starts[r + 1]` go to `bucket[r]`; without `starts`, value `r` does."""
+    return sum_by_group(bucket, values if starts is None else sum_of_runs(starts, values), BUCKETS)

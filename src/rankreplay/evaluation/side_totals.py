@@ -8,9 +8,8 @@ import numpy as np
 
 from rankreplay.base.cached import Memo, cached
 from rankreplay.base.moving import gather
-from rankreplay.estimators import BUCKETS, Evidence, Totals, sum_by_bucket, totals_of
+from rankreplay.estimators import Evidence, Totals, sum_by_bucket, totals_of
 from rankreplay.evaluation.comparison import Side
-from rankreplay.logs.pages import LoggedPages
 from rankreplay.outcomes.events import CLICK, Event
 from rankreplay.outcomes.forecaster import Rates
 from rankreplay.outcomes.history import BRANCHES, HistoryRule
@@ -47,8 +46,10 @@ class Reading:
     curve: np.ndarray
     by_propensity: bool
     rules: Mapping[str, HistoryRule]  # By event. With none, only the forecast is wanted.
-    model_only: bool  # Whether that forecast is sure to be the click model's.
     _once: Memo = field(default_factory=Memo)
+
+    def of(self, served: Served) -> "Reading":
+        return replace(self, served=served, _once=Memo())
 
     @cached
     def importance(self) -> np.ndarray:
@@ -83,11 +84,7 @@ class Reading:
     def outcome_totals(self, side: Side, outcome: Outcome, seen: Seen) -> Totals:
         served, worth, event = self.served, side.worth(outcome), outcome.event
         assert worth is not None
-        value = 0.0 if worth.certain else worth.value
-        if self.model_only:
-            totals = self._for_misfit(value, seen)
-        else:
-            totals = totals_of(self._evidence(event, value, seen))
+        totals = totals_of(self._evidence(event, 0.0 if worth.certain else worth.value, seen))
         totals.sums["direct"] = direct = self._by_bucket(side.expected(outcome))
         if worth.certain:  # No click decides it, so every estimator has it exactly.
             totals.sums["iw"] = direct
@@ -100,18 +97,19 @@ class Reading:
             )
         return totals
 
-    def _by_bucket(self, values: np.ndarray, times: np.ndarray | None = None) -> np.ndarray:
+    def _by_bucket(self, values: np.ndarray) -> np.ndarray:
         served = self.served
-        return sum_by_bucket(values, served.placements.starts, served.pages.bucket, times)
+        return sum_by_bucket(values, served.placements.starts, served.pages.bucket)
 
     def _page_totals(self, baseline: Served) -> Totals:
         served, placements, pages = self.served, self.served.placements, self.served.pages
 
         def requests(marked: np.ndarray) -> float:
-            weight = pages.request_weight
             return float(np.count_nonzero(marked) if weight is None else weight @ marked)
 
-        sums = {"requests": requests(pages.sizes > 0), "impressions": served.load}
+        weight = pages.request_weight
+        sums = {"requests": pages.batch.requests if weight is None else weight.sum()}
+        sums["impressions"] = served.load
         if not self.rules:
             return Totals.plain(sums)
         sums["with_ad"] = requests(placements.sizes > 0)
@@ -123,31 +121,6 @@ class Reading:
         rate = served.weighted(rate)
         sums |= {name: rate @ (branch == at) for at, name in enumerate(BRANCHES)}
         return Totals.plain(sums)
-
-    def _for_misfit(self, value: np.ndarray | float | None, seen: Seen) -> Totals:
-        """The few sums of `totals_of` that the click model's forecast reads, at half the cost."""
-        served, pages = self.served, self.served.pages
-
-        def residuals() -> np.ndarray:
-            residual = gather(seen.residual, served.placements.row)
-            return np.multiply(residual, served.weighted(self.importance), out=residual)
-
-        sizes = self._once("sizes", self._sizes)
-        own = self._once(("residuals", seen.event.name), residuals, of=seen)
-        residual = np.zeros(BUCKETS) if isinstance(value, float) else self._by_bucket(own, value)
-        return replace(
-            pages.once("requests", partial(_requests, pages)), sums=sizes | {"residual": residual}
-        )
-
-    def _sizes(self) -> dict[str, np.ndarray]:
-        served, pages = self.served, self.served.pages
-        rows = (
-            sum_by_bucket(served.placements.sizes, None, pages.bucket)
-            if served.weight is None
-            else self._by_bucket(served.weight)
-        )
-        requests = pages.once("requests", partial(_requests, pages)).sums
-        return requests | {"rows": rows, "weight": self._by_bucket(self.importance, served.weight)}
 
     def _evidence(self, event: Event, value: np.ndarray | float | None, seen: Seen) -> Evidence:
         """What the log saw of each placement, valued as under the policy."""
@@ -173,9 +146,3 @@ class Reading:
             row_weight=served.weight,
             ceiling=ceiling,
         )
-
-
-def _requests(pages: LoggedPages) -> Totals:
-    weight = np.ones(pages.batch.requests) if pages.request_weight is None else pages.request_weight
-    sums = {"requests": sum_by_bucket(weight, None, pages.bucket)}
-    return Totals(sums, setbacks=dict.fromkeys(("requests", "rows"), float(weight.max())))

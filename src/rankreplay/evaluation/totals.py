@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, product
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from rankreplay.estimators import Totals
 from rankreplay.estimators.totals import merged
 from rankreplay.evaluation.ab_size import observed_totals
 from rankreplay.evaluation.comparison import Side
+from rankreplay.evaluation.forecast_totals import ForecastTotals
 from rankreplay.evaluation.listings import ListingCells
 from rankreplay.evaluation.off_policy import WeightedTotals, Weighting
 from rankreplay.evaluation.segments import Cells
@@ -87,24 +88,32 @@ class LastPass:
         for group, ((forecaster, _), own) in enumerate(zip(self.groups, readings, strict=True)):
             logged = forecaster.predict(pages, shown).on(pages.placements)
             seen = {one.event.name: Seen(one.event, logged) for one in self.outcomes}
+            forecasts = ForecastTotals(logged.predictions, self.outcomes, seen)
             for index, reading in chain([(-1, baseline)], own):
                 key, side = (group, index), _side(reading.served, logged)
                 totals.pages[key] = reading.page_totals(side, baseline.served)
+                found = (
+                    forecasts.of(reading)
+                    if self.model_only
+                    else {
+                        one.name: reading.outcome_totals(side, one, seen[one.event.name])
+                        for one in filter(side.worth, self.outcomes)
+                    }
+                )
+                totals.outcomes.update({(key, name): one for name, one in found.items()})
                 if listing:
                     listing.add(key, side)
-                for outcome in filter(side.worth, self.outcomes):
-                    totals.outcomes[key, outcome.name] = reading.outcome_totals(
-                        side, outcome, seen[outcome.event.name]
-                    )
-                    for column in cells:
-                        expected = side.expected(outcome, shrunk=True)
-                        column.add(key, outcome.name, side.served, expected)
+                for column, outcome in product(cells, self.outcomes):
+                    if outcome.name in found:
+                        column.add(
+                            key, outcome.name, side.served, side.expected(outcome, shrunk=True)
+                        )
         totals = replace(totals, listed=(listing.items, listing.queries) if listing else None)
         return totals, [(column.part, column.names) for column in cells]
 
     def _read(self, ranker: Ranker, pages: LoggedPages) -> Reading:
         served = self.server.serve(ranker, pages)
-        return Reading(served, self.server.curve, self.by_propensity, self.rules, self.model_only)
+        return Reading(served, self.server.curve, self.by_propensity, self.rules)
 
     def _read_each(
         self, rankers: Sequence[Ranker], pages: LoggedPages

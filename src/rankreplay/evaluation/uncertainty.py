@@ -93,7 +93,11 @@ def _variances(
         total = comparison.new.sensitivity(stage, after)
         level += sum(posterior.variances(prediction, total.times(1 / new), basis.probe_share))
         if has_lift:
-            baseline = comparison.old.sensitivity(stage, before)
+            baseline = comparison.once(
+                (outcome.name, stage),
+                partial(comparison.old.sensitivity, stage, before),
+                of=comparison.new.served.ranker.multipliers,  # Bidders add to the stakes.
+            )
             change = total.times(1 / old).minus(baseline.times(new / old**2))
             own = posterior.variances(prediction, change, basis.probe_share)
             lift["parameters"] += own[0]

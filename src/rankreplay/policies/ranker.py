@@ -74,6 +74,9 @@ class Ranker:
         auction = replace(auction, unlogged_runner_up=runner_up)
         return (found or ranked()).priced(auction, curve, room)
 
+    def differs_only_in_reserve(self, other: "Ranker") -> bool:
+        return self._but_reserve == other._but_reserve
+
     @cached
     def _but_reserve(self) -> list[object]:
         auction = self.auction and self.auction.model_dump(exclude={"reserve"})

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from rankreplay.base.cached import cached
+from rankreplay.base.groups import runs_taken
 from rankreplay.base.hashing import combine, factorize, mix
 from rankreplay.base.jit import frozen
 from rankreplay.base.moving import gather
@@ -84,10 +85,6 @@ class Placements:
     def sizes(self) -> np.ndarray:
         return np.diff(self.starts)
 
-    @cached
-    def _entries(self) -> np.ndarray:
-        return self.row.astype(np.int64) << 16 | self.position
-
     def top(self, slots: int) -> "Placements":
         """The same pages, cut off below this position."""
         if self.position.max(initial=0) <= slots:
@@ -112,10 +109,23 @@ class Placements:
             frozen(np.insert(self.position, at, theirs.position)),
         )
 
-    def differs_from(self, other: "Placements") -> np.ndarray:
-        """Whether each request's page has other items, or the same in other positions."""
+    def take(self, requests: np.ndarray) -> "Placements":
+        """The pages of these requests alone."""
+        starts, at = runs_taken(self.starts, requests)
+        price = None if self.price is None else gather(self.price, at)
+        row, position = (frozen(gather(one, at)) for one in (self.row, self.position))
+        return Placements(frozen(starts), row, position, price)
+
+    def differs_from(self, other: "Placements", priced: bool = False) -> np.ndarray:
+        """Whether each request's page has other items, or the same in other positions. With
+        `priced`, or at other prices."""
+
+        def columns(one: Placements) -> tuple[np.ndarray, ...]:
+            price = one.price if priced and one.price is not None else np.empty(0)
+            return frozen(one.starts), frozen(one.row), frozen(one.position), _floats(price)
+
         differs = np.empty(self.starts.size - 1, bool)
-        pages.find_differences(self.starts, self._entries, other.starts, other._entries, differs)
+        pages.find_differences(columns(self), columns(other), differs)
         return differs
 
 

@@ -44,21 +44,22 @@ def find_gaps(starts: np.ndarray, position: np.ndarray, has_gap: np.ndarray) -> 
 
 @kernel
 def find_differences(
-    starts: np.ndarray,
-    entry: np.ndarray,
-    other_starts: np.ndarray,
-    other_entry: np.ndarray,
-    differs: np.ndarray,
+    ours: tuple[np.ndarray, ...], theirs: tuple[np.ndarray, ...], differs: np.ndarray
 ) -> None:
-    """Whether each request has a different run of entries in the two lists."""
+    """Each side is its starts, rows, positions and prices, of which there may be none."""
+    (starts, row, position, price), (other_starts, other_row, other_position, other_price) = (
+        ours,
+        theirs,
+    )
     for request in range(differs.size):
-        size = starts[request + 1] - starts[request]
-        other_size = other_starts[request + 1] - other_starts[request]
-        changed = size != other_size
-        for k in range(min(size, other_size)):
-            changed |= (
-                entry[u64(starts[request] + k)] != other_entry[u64(other_starts[request] + k)]
-            )
+        first, other_first = starts[request], other_starts[request]
+        size = starts[request + 1] - first
+        changed = size != other_starts[request + 1] - other_first
+        for k in range(0 if changed else size):
+            i, j = u64(first + k), u64(other_first + k)
+            changed |= (row[i] != other_row[j]) | (position[i] != other_position[j])
+            if price.size:
+                changed |= price[i] != other_price[j]
         differs[request] = changed
 
 

@@ -1,0 +1,75 @@
+"""The few sums that the click model's forecast reads, for a long series of policies on one batch.
+
+A sweep's next reserve leaves most pages as they were. So sums are kept for each request, and only
+the pages that changed are valued again.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from rankreplay.base.cached import cached
+from rankreplay.base.groups import sum_of_runs
+from rankreplay.base.moving import gather, scatter
+from rankreplay.estimators import Totals, sum_by_bucket
+from rankreplay.evaluation.comparison import Side
+from rankreplay.evaluation.side_totals import Reading, Seen
+from rankreplay.outcomes.forecaster import Predictions
+from rankreplay.outcomes.worth import Outcome
+from rankreplay.policies.serving import Served
+
+SumName = tuple[str | None, str]  # An outcome, or None for all of them, and a name in its `Totals`.
+
+
+@dataclass(eq=False)
+class ForecastTotals:
+    predictions: Predictions
+    outcomes: Sequence[Outcome]
+    seen: Mapping[str, Seen]  # By event.
+    _latest: Served | None = None
+    _by_request: dict[SumName, np.ndarray] = field(default_factory=dict)
+
+    def of(self, reading: Reading) -> dict[str, Totals]:
+        """By outcome."""
+        served, latest, self._latest = reading.served, self._latest, reading.served
+        if latest and served.ranker.differs_only_in_reserve(latest.ranker):
+            changed = np.flatnonzero(served.placements.differs_from(latest.placements, priced=True))
+            some = reading.of(replace(served, placements=served.placements.take(changed)))
+            for which, sums in self._sums(some):
+                scatter(sums, changed, self._by_request[which])
+        else:
+            self._by_request = dict(self._sums(reading))
+        found: dict[str | None, dict[str, np.ndarray]] = {}
+        for (outcome, name), sums in self._by_request.items():
+            found.setdefault(outcome, {})[name] = sum_by_bucket(sums, None, served.pages.bucket)
+        shared = self._requests + Totals(found[None])
+        return {outcome: shared + Totals(own) for outcome, own in found.items() if outcome}
+
+    @cached
+    def _requests(self) -> Totals:
+        pages = self.predictions.clicks.pages
+        weight = pages.request_weight
+        weight = np.ones(pages.batch.requests) if weight is None else weight
+        sums = {"requests": sum_by_bucket(weight, None, pages.bucket)}
+        return Totals(sums, setbacks=dict.fromkeys(("requests", "rows"), float(weight.max())))
+
+    def _sums(self, reading: Reading) -> Iterator[tuple[SumName, np.ndarray]]:
+        """For each request. They mean what they do in `totals_of`."""
+        served, side = reading.served, Side.of(reading.served, self.predictions)
+        starts, row = served.placements.starts, served.placements.row
+        weight = served.weighted(reading.importance)
+        yield (None, "rows"), sum_of_runs(starts, served.weighted(np.ones(row.size)))
+        yield (None, "weight"), sum_of_runs(starts, weight)
+        residuals: dict[str, np.ndarray] = {}
+        for outcome in self.outcomes:
+            if (worth := side.worth(outcome)) is None:
+                continue
+            name, event = outcome.name, outcome.event.name
+            if event not in residuals:
+                residuals[event] = gather(self.seen[event].residual, row) * weight
+            value = np.zeros(row.size) if worth.certain else worth.value
+            yield (name, "residual"), sum_of_runs(starts, residuals[event], value)
+            yield (name, "direct"), sum_of_runs(starts, side.expected(outcome))
+            if self.predictions.forecaster.shrinkage:
+                yield (name, "shrunk"), sum_of_runs(starts, side.expected(outcome, shrunk=True))
