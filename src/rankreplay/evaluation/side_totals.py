@@ -131,7 +131,9 @@ class Reading:
         )
         ceiling: np.ndarray | float = 1.0 if event == CLICK else reward.max(initial=0)
         if value is not None:  # A logged price may be empty where there was no click.
-            reward = np.multiply(reward, value, out=np.zeros(row.size), where=reward != 0)
+            amount, reward = reward, reward * value
+            if not np.isfinite(reward.sum()):
+                reward[amount == 0] = 0
             predicted, ceiling = predicted * value, value if event == CLICK else ceiling * value
         if pages.impressions is not None:
             impressions = gather(pages.batch.numbers["impressions"], served.placements.row)

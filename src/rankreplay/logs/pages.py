@@ -234,7 +234,7 @@ class LoggedPages:
 
 @dataclass(frozen=True, eq=False)
 class SomeRows:
-    """Rows of a batch that models are read on. What they work out for these rows, they share."""
+    """Rows that models are read on, the shown among them. What the models work out, they share."""
 
     pages: LoggedPages
     rows: np.ndarray
@@ -248,6 +248,14 @@ class SomeRows:
     @property
     def request(self) -> np.ndarray:
         return self.once("request", partial(gather, self.pages.request_of_row, self.rows))
+
+    def of_shown(self, values: np.ndarray) -> np.ndarray:
+        """From a value for each of these rows, those of the logged placements."""
+        return values if self.rows is self.pages.row else gather(values, self.place_of_shown)
+
+    @property
+    def place_of_shown(self) -> np.ndarray:
+        return self.once("shown", partial(self.place_of, self.pages.placements))
 
     def place_of(self, placements: Placements) -> np.ndarray:
         """Where each placement's row is among these."""

@@ -48,6 +48,10 @@ class ClickCounts:
     def clicked(self) -> np.ndarray:
         return np.flatnonzero((self.clicks if self.weights is None else self.hits) != 0)
 
+    @cached
+    def missed(self) -> np.ndarray:
+        return np.flatnonzero(self.hits == 0).astype(np.int32)
+
     def take(self, rows: np.ndarray | slice) -> "ClickCounts":
         return ClickCounts(
             clicks=self.clicks[rows],

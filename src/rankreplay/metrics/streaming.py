@@ -20,7 +20,7 @@ from rankreplay.metrics.calibration import Bands, CalibrationTable, score_levels
 from rankreplay.metrics.levels import Levels, Ruler
 from rankreplay.metrics.listwise import Lists
 from rankreplay.metrics.roc import MissesByCell, click_levels
-from rankreplay.metrics.shown import Shown
+from rankreplay.metrics.shown import ClickCounts, Shown
 from rankreplay.metrics.totals import MetricSums
 
 CAPACITY = 1 << 18
@@ -100,8 +100,18 @@ def survey(
     return ScoreDistribution(
         score_levels(shown.outcomes, scores),
         click_levels(shown.outcomes, scores, capacity),
-        click_levels(top, scores[shown.top_rows[: top.clicks.size]], capacity),
+        click_levels(top, gather(scores, shown.top_rows[: top.clicks.size]), capacity),
     )
+
+
+def _misses(
+    clicks: Levels, ruler: Ruler, outcomes: ClickCounts, scores: np.ndarray
+) -> MissesByCell:
+    if outcomes.plain and (outcomes.hits[outcomes.clicked] == 1).all():
+        scores = gather(scores, outcomes.missed)
+        scores.sort()  # That costs less than the cache misses that it saves.
+        return MissesByCell(clicks, ruler.locate(scores), np.ones(scores.size))
+    return MissesByCell(clicks, ruler.locate(scores), outcomes.misses)
 
 
 def tally(shown: Shown, scores: np.ndarray, plan: ScoreIndex) -> MetricSums:
@@ -123,8 +133,8 @@ def tally(shown: Shown, scores: np.ndarray, plan: ScoreIndex) -> MetricSums:
     top_scores = gather(scores, shown.top_rows[: top.clicks.size])
     return MetricSums(
         sums=sums,
-        misses=MissesByCell(plan.clicks, plan.click_ruler.locate(scores), outcomes.misses),
-        top_misses=MissesByCell(plan.top_clicks, plan.top_ruler.locate(top_scores), top.misses),
+        misses=_misses(plan.clicks, plan.click_ruler, outcomes, scores),
+        top_misses=_misses(plan.top_clicks, plan.top_ruler, top, top_scores),
         by_quantile=CalibrationTable.of(plan.bands.of_cells(coarse), outcomes, scores),
         by_position=CalibrationTable.of(shown.position, outcomes, scores),
         counts=np.array(

@@ -76,7 +76,9 @@ class ShownMeans:
     ) -> "ShownMeans":
         index, member = pages.once(group, lambda: _numbered(group(pages.batch)))
         rows = sum_by_group(member, pages.placements.sizes, len(index) + 1)
-        sums = {one: sum_by_group(member, _on_page(one, pages), len(index) + 1) for one in scores}
+        sums = {
+            one: sum_by_group(member, _on_page(one, pages.shown), len(index) + 1) for one in scores
+        }
         return cls(group, index, rows, sums)
 
     def __call__(self, some: SomeRows, sampled: Membership) -> list[np.ndarray]:
@@ -88,7 +90,7 @@ class ShownMeans:
 
         def mean(score: NormalScores) -> np.ndarray:
             at, is_new, shown = pages.once((self.index, sampled), entry)
-            of_request = (self.sums[score].take(at) + is_new * _on_page(score, pages)) / shown
+            of_request = (self.sums[score].take(at) + is_new * _on_page(score, some)) / shown
             return gather(of_request.astype(np.float32), some.request)
 
         return _shared(some, (self.index, sampled), mean, self.sums)
@@ -123,5 +125,6 @@ def outside(pages: LoggedPages, sampled: Membership) -> np.ndarray:
     return pages.once(sampled, lambda: ~sampled.of(pages.batch))
 
 
-def _on_page(score: NormalScores, pages: LoggedPages) -> np.ndarray:
-    return pages.once(("on page", score), lambda: pages.by_request(score.at(pages.shown)))
+def _on_page(score: NormalScores, some: SomeRows) -> np.ndarray:
+    pages = some.pages
+    return pages.once(("on page", score), lambda: pages.by_request(some.of_shown(score.at(some))))

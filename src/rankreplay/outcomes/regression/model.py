@@ -155,12 +155,12 @@ class Prediction:
         if not model.keys_saw_the_log:
             amount, expected = sampled * amount, sampled * expected
         of_logged = _without(shape, rate, amount, expected) * of_user
-        return scatter(of_logged, self.some.place_of(pages.placements), effect)
+        return scatter(of_logged, self.some.place_of_shown, effect)
 
     def logged_expectation(self) -> np.ndarray:
         """Of each logged placement, before effects, knowing whether there was a click above."""
         model, pages = self.model, self.pages
-        page = self._page(pages.placements, self.some.place_of(pages.placements))
+        page = self._page(pages.placements, self.some.place_of_shown)
         clicks = model.formula.clicks(model.theta, page, page.attractiveness)
         rate = page.examination * given_clicks_above(pages, clicks)
         return model.scale * model.target.exposure(pages) * rate

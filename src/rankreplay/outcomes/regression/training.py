@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from rankreplay.base.batch import Batch
-from rankreplay.base.cached import Memo, cached
+from rankreplay.base.cached import cached
 from rankreplay.base.hashing import HashIndex
 from rankreplay.base.moving import gather
 from rankreplay.base.workers import in_parallel
-from rankreplay.logs.pages import LoggedPages, SomeRows
+from rankreplay.logs.pages import LoggedPages
 from rankreplay.outcomes.click_models import CLICK_MODELS, Page
 from rankreplay.outcomes.click_models.interface import marginal
 from rankreplay.outcomes.counts import places
@@ -120,11 +120,9 @@ class Trainer:
     ) -> Fit:
         """On the sample, or on a part of it."""
         pages = pages or self.sample.pages
-        some = pages.shown
+        columns = covariates.columns(pages.shown)
         if target.per_click:  # Only these rows say anything.
-            pages = _clicked_only(pages)
-            some = SomeRows(self.sample.pages, pages.row, Memo())
-        columns = covariates.columns(some)
+            pages, columns = _clicked_only(pages), columns.take(np.flatnonzero(pages.click > 0))
         data, scale, users = _observations(target, pages, self._has_users)
         model, prior = self._unfitted(target, covariates, similar, pages, columns, data, scale)
         formula = model.formula
