@@ -4,8 +4,10 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
 
-from rankreplay.logs.batches import partition
+from rankreplay.logs import side_table
+from rankreplay.logs.batches import partition, store
 from rankreplay.logs.files import text
+from rankreplay.logs.rows import events, whole
 
 
 @pytest.fixture
@@ -24,6 +26,17 @@ def small_batches(monkeypatch):
     """A few hundred rows then take the paths of many millions."""
     monkeypatch.setattr(partition, "BATCH_ROWS", 60)
     monkeypatch.setattr(text, "BLOCK_BYTES", 700)
+
+
+@pytest.fixture(params=["in memory", "on disk"])
+def either_budget(request, monkeypatch, small_batches):
+    """On disk, a few hundred scores or events come in many pieces and go to many parts."""
+    if request.param == "on disk":
+        monkeypatch.setattr(whole, "PIECE_ROWS", 50)
+        monkeypatch.setattr(side_table, "PART_ROWS", 30)
+        monkeypatch.setattr(side_table, "MEMORY_BYTES", 500)
+        monkeypatch.setattr(store, "MEMORY_BYTES", 5_000)
+        monkeypatch.setattr(events, "HELD_EVENTS", 0)
 
 
 @pytest.fixture

@@ -12,8 +12,9 @@ import pytest
 from log_making import SCORE, as_csv, contents, expected, make_rows
 
 from rankreplay.base.errors import InputError
-from rankreplay.logs import open_log
+from rankreplay.logs import Wanted, open_log
 from rankreplay.logs.cluster import connect
+from rankreplay.logs.joined_scores import read_scores
 from rankreplay.scenario.log import LogSettings
 
 distributed = pytest.importorskip("distributed")
@@ -51,6 +52,19 @@ def test_a_cluster_makes_the_same_batches(cluster, write, tmp_path, rows):
     far, near = batches(cluster), batches(None)
     assert [labels for _, labels in far] == [labels for _, labels in near]
     assert os.getpid() not in {pid for pid, _ in far}
+
+
+def test_scores_and_clicks_are_joined_on_a_cluster(cluster, write, either_budget):
+    clicks = [{"request": row["request"], "item": row["item"]} for row in SHUFFLED if row["click"]]
+    settings = LogSettings(clicks={"path": write(as_csv(clicks), "clicks.csv")})
+    scores = read_scores(write(as_csv(SHUFFLED), "scores.csv"), "", "p", {})
+    wanted = SCORE | {"joined": Wanted("", scores.table)}
+    frame = pl.DataFrame(ROWS).drop("click")
+    with open_log(settings, frame, wanted=wanted, executor=cluster) as log:
+        batch = log.whole()
+    assert (batch.numbers["joined"] == batch.numbers["score"]).all()
+    clicked = batch.labels.filter(batch.click > 0)
+    assert sorted(clicked.rows()) == sorted(pl.DataFrame(clicks).rows())
 
 
 def test_a_query_is_run_here_and_its_rows_are_sent(cluster):

@@ -1,10 +1,13 @@
 import random
 
+import polars as pl
 import pytest
 from log_making import as_csv, contents, expected, make_rows, whole
 
 from rankreplay.base.errors import InputError
 from rankreplay.logs import Wanted
+
+pytestmark = pytest.mark.usefixtures("either_budget")
 
 IMPRESSIONS = """request,item,position,time
 1,a,1,2026-01-01 00:00
@@ -15,13 +18,58 @@ IMPRESSIONS = """request,item,position,time
 """
 
 
-def test_a_file_of_clicks_gives_the_joined_log(write, small_batches):
+def test_a_file_of_clicks_gives_the_joined_log(write):
     rows = make_rows(80)
     clicks = [{"Request": f"{r['request']}.0", "ad": r["item"]} for r in rows if r["click"]]
     random.Random(0).shuffle(rows)
     impressions = [{name: cell for name, cell in row.items() if name != "click"} for row in rows]
     settings = {"path": write(as_csv(clicks), "clicks.csv"), "columns": {"item": "ad"}}
     assert contents(write(as_csv(impressions)), clicks=settings) == expected(rows)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_conversions_agree_with_a_plain_join(write, seed):
+    draw = random.Random(seed)
+    rows = [row | {"time": row["request"] * 10} for row in make_rows(90, seed)]
+    sales = [
+        {"request": row["request"] + (draw.random() < 0.1), "item": row["item"]}
+        | {"time": row["time"] + draw.randint(-5, 40), "value": draw.randint(1, 9)}
+        for row in draw.choices(rows, k=400)
+    ]
+    sales[-1]["item"] = "007"  # The file is read again, with its items as text.
+    if seed % 2:
+        draw.shuffle(rows)
+    own = {"path": write(as_csv(sales), "s.csv"), "window": 30, "until": "2026-01-01"}
+    settings = {"conversions": own | {"time_unit": "s"}, "time_unit": "s", "filter": "bid > 0.5"}
+    log, batch = whole(write(as_csv(rows)), settings, wanted={"v": Wanted("", "conversion_value")})
+
+    shown = [row for row in rows if row["position"] and row["bid"] > 0.5]
+    asked = {(row["request"], row["item"]): row["time"] for row in shown}
+    matched = [sale for sale in sales if (sale["request"], sale["item"]) in asked]
+    timely = [one for one in matched if 0 <= one["time"] - asked[one["request"], one["item"]] <= 30]
+    totals = pl.DataFrame(timely).group_by("request", "item").agg(pl.col("value").sum())
+    found = batch.labels.with_columns(value=batch.numbers["v"]).filter(pl.col("value") > 0)
+    assert sorted(found.rows()) == sorted(totals.rows())
+    assert log.left_out["conversions that match no shown row"] == len(sales) - len(matched)
+    assert log.left_out["conversions outside the window"] == len(matched) - len(timely)
+    assert log.left_out["repeated conversions"] == len(timely) - totals.height
+
+
+def test_a_row_of_lists_gets_its_clicks(write):
+    pages = pl.DataFrame({"request": [1, 2, 3], "item": [["a", "b"], [], ["b", "c", "a"]]})
+    clicks = {"path": write("request,position\n3,2\n1,1\n", "c.csv")}
+    assert whole(pages, {"clicks": clicks})[1].click.tolist() == [1, 0, 0, 1, 0]
+
+
+def test_one_event_for_rows_that_lie_far_apart(write):
+    rows = [{"request": n, "item": n % 499} for n in range(500)]
+    with pytest.raises(InputError, match="matches several shown rows"):
+        whole(write(as_csv(rows)), {"clicks": {"path": write("item\n0\n", "c"), "on": ["item"]}})
+
+
+def test_a_file_with_no_events(write):
+    clicks = {"path": write("request,item\n", "c.csv")}
+    assert not whole(write(IMPRESSIONS), {"clicks": clicks})[1].click.any()
 
 
 def test_orphan_repeated_and_late_clicks_are_counted(write):

@@ -13,7 +13,7 @@ from rankreplay.base.progress import progress
 from rankreplay.evaluation.inputs import Inputs
 from rankreplay.evaluation.rankings import settle_rankings
 from rankreplay.evaluation.recalibration import recalibrate
-from rankreplay.logs import Computed, Wanted, columns_of
+from rankreplay.logs import Wanted, columns_of
 from rankreplay.logs.joined_scores import JoinedScores, read_scores
 from rankreplay.logs.parts import Requests, changed, has_number
 from rankreplay.logs.ranking import Ranking, read_ranking
@@ -44,7 +44,7 @@ class Scores:
         if policy.scores is not None:
             where += ".scores"
             self._joined[name] = read_scores(policy.scores, where, name, scenario.log.columns, rule)
-            return Wanted(where, self._joined[name], "any")  # `settle` reports the gaps.
+            return Wanted(where, self._joined[name].table, "any")  # `settle` reports the gaps.
         if policy.ranking is not None:
             where += ".ranking"
             ranking = read_ranking(policy.ranking, where, name, scenario.log.columns)
@@ -60,9 +60,8 @@ class Scores:
 
     @property
     def labels(self) -> list[str]:
-        """The ids that joins need as they were written, if only to quote one."""
-        joins: list[Computed] = [*self._joined.values(), *self._rankings.values()]
-        return [name for one in joins for name in one.columns]
+        """The ids that rankings need as they were written."""
+        return [name for one in self._rankings.values() for name in one.columns]
 
     def settle(self, inputs: Inputs) -> None:
         """Check the joins, and point each ranker at its adjusted score."""
@@ -101,10 +100,13 @@ def _check_join(inputs: Inputs, joined: JoinedScores, score: str) -> None:
             inputs.history = changed(
                 inputs.history, partial(_with_numbers, partial(_without, score))
             )
-    inputs.notes += joined.mismatch(inputs.log.rows, *_gaps(inputs.log, score), matched_earlier)
+    missing, hashes = _gaps(inputs.log, score)
+    example = inputs.opened[0].ids_of(*hashes) if missing else {}
+    inputs.notes += joined.mismatch(inputs.log.rows, missing, example, matched_earlier)
 
 
 def _gaps(log: Requests, score: str) -> tuple[int, Any]:
+    """How many rows have no score, and the hashes of the first one's request and item."""
     found = [gaps for gaps in log.map(partial(_gaps_in, score)) if gaps[0]]
     return sum(count for count, _ in found), found[0][1] if found else None
 
@@ -113,9 +115,9 @@ def _gaps_in(score: str, batch: Batch) -> tuple[int, Any]:
     if score not in batch.numbers:
         return batch.rows, None
     rows = np.flatnonzero(np.isnan(batch.numbers[score]))
-    ids = [name for name in JoinedScores.columns if name in batch.labels.columns]
-    example = {name: batch.labels[name][int(rows[0])] for name in ids} if rows.size else None
-    return rows.size, example
+    if not rows.size:
+        return 0, None
+    return rows.size, (batch.per_row(batch.request)[rows[0]], batch.item[rows[0]])
 
 
 def _adjust(inputs: Inputs, name: str, step: str, compute: Callable[[Batch], np.ndarray]) -> None:

@@ -9,6 +9,8 @@ from contextlib import ExitStack, contextmanager
 from operator import itemgetter
 from typing import Any
 
+import numpy as np
+
 from rankreplay.base.batch import Batch
 from rankreplay.base.errors import InputError
 from rankreplay.base.workers import cores, in_parallel
@@ -94,6 +96,12 @@ class ClusterStore:
                 [dask.delayed(_unpacked)(own) for own in dealt.to_delayed()]
             )
 
+    def add_number(self, name: str, values: Iterable[np.ndarray]) -> None:
+        self._batches = [
+            self._client.submit(_with_number, batch, name, self._send(own), pure=False)
+            for batch, own in zip(self._batches, values, strict=True)
+        ]
+
     def map(self, work: Callable[[Batch], Answer]) -> Iterator[Answer]:
         sent = self._send(work)
         return self._gather(_apply, [(sent, batch) for batch in self._batches])
@@ -129,6 +137,12 @@ def _call(work: Callable[[Any], Answer], piece: Any) -> Answer:
 
 def _report(made: tuple[PackedBatch | None, Report]) -> tuple[bool, Report]:
     return made[0] is not None, made[1]
+
+
+def _with_number(
+    made: tuple[PackedBatch, Any], name: str, values: np.ndarray
+) -> tuple[PackedBatch, None]:
+    return made[0].with_number(name, values), None
 
 
 def _apply(task: tuple[Callable[[Batch], Answer], tuple[PackedBatch, Any]]) -> Answer:

@@ -1,47 +1,45 @@
 """Scores from a file of their own, joined to the log on request and item."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from rankreplay.base.errors import InputError, did_you_mean
-from rankreplay.base.hashing import HashIndex, combine
-from rankreplay.base.jit import frozen
-from rankreplay.logs.cells.ids import hash_ids
+from rankreplay.logs.cells.ids import hash_together
 from rankreplay.logs.cells.numbers import as_numbers
-from rankreplay.logs.cells.problems import RowProblems, describe
+from rankreplay.logs.cells.problems import RowProblem, RowProblems, describe
 from rankreplay.logs.files.file import File
 from rankreplay.logs.files.find import open_files
 from rankreplay.logs.rows.checks import check_range
-from rankreplay.logs.tables import read_table
+from rankreplay.logs.rows.names import ROLES
+from rankreplay.logs.rows.reader import ColumnReader, Use
+from rankreplay.logs.rows.wanted import VALUE
+from rankreplay.logs.rows.whole import read_pieces
+from rankreplay.logs.side_table import KEY, Columns, SideTable
+from rankreplay.logs.tables import add_columns
 from rankreplay.scenario.log import FileSettings, without_secrets
 
-_KEY = ("request", "item")
+_ROW = "row"  # In the table, from 0.
+
+_Scored = tuple[Columns, list[RowProblem]]  # Of one piece, whose rows are numbered from 0.
 
 
 @dataclass(frozen=True, eq=False)
 class JoinedScores:
-    """Gives each row of the log its score, or NaN where the file has none."""
-
     name: str  # For messages.
-    index: HashIndex
-    scores: np.ndarray  # With a last NaN, since a pair that is not found is numbered -1.
-
-    columns = _KEY
-
-    def __call__(self, frame: pl.DataFrame) -> np.ndarray:
-        return self.scores[self.index.find(_keys(frame["request"], frame["item"]))]
+    table: SideTable  # As `Wanted` takes it.
 
     def mismatch(self, rows: int, missing: int, example: Any, elsewhere: int = 0) -> list[str]:
         """Notes on the file's unused rows; an error if `missing` of the log's `rows` have no score.
 
         `example` has the ids of one such row, by role. A history used `elsewhere` scores.
         """
-        spare = max(len(self.index) - (rows - missing) - elsewhere, 0)
-        unused = f"{spare:,} of its {len(self.index):,} rows match no row of the log"
+        spare = max(self.table.rows - (rows - missing) - elsewhere, 0)
+        unused = f"{spare:,} of its {self.table.rows:,} rows match no row of the log"
         if missing:
             ids = ", ".join(f"{role} {value!r}" for role, value in example.items())
             raise InputError(
@@ -57,35 +55,73 @@ def read_scores(
 ) -> JoinedScores:
     """`roles` has the log's own names for request and item. `rule` is as in `Wanted`."""
     name = f"{where}: {without_secrets(path)}"
-    file = open_files(FileSettings(), path)[0]
-    ids = [_id_column(name, file, role, roles.get(role) or role) for role in _KEY]
-    table = read_table(path, ids)
-    score = _score_column(name, file, policy, [c for c in table.columns if c not in ids])
-    scores = as_numbers(table[score], file.decimal).to_numpy()
+    files, reader = open_files(FileSettings(), path), ColumnReader(FileSettings())
+    ids = [_id_column(name, files[0], role, roles.get(role) or role) for role in ROLES]
+    uses = add_columns(reader, files, ids)
+    score = _score_column(name, files[0], policy, [c for c in uses if c not in ids])
+    request, item, number = (uses[column] for column in (*ids, score))
+    reader = reader.narrowed([request, item, number])
 
-    problems = RowProblems(np.arange(table.height))
-    check_range(scores, rule, f"column {score!r}", problems)
-    index = index_pairs(table[ids], "request", problems)
+    def scored(values: dict[str, pl.Series], _: RowProblems) -> _Scored:
+        scores = as_numbers(values[number.name], files[0].decimal).to_numpy()
+        problems = RowProblems(np.arange(scores.size))
+        check_range(scores, rule, f"column {score!r}", problems)
+        pair = [values[use.name].alias(use.column) for use in (request, item)]
+        flag_empty(pair, problems)
+        return {KEY: hash_together(pair), VALUE: scores}, problems.found
+
+    table, problems = read_pieces(files, reader, scored, _collected)
+    if table.repeats(KEY).size:  # Only now is it worth keeping the number of each row.
+        repeats = read_pieces(files, reader, scored, _numbered).repeats(_ROW)
+        row = int(repeats.min())
+        cell = read_pieces(files, reader, partial(_column, item), partial(_cell, row))
+        problems.append(repeated_item("request", item.column, row, cell, repeats.size))
     refuse(problems, lambda row: f"{name}, data row {row + 1:,}")
-    return JoinedScores(name, index, np.append(scores, np.nan))
+    return JoinedScores(name, table)
 
 
-def index_pairs(ids: pl.DataFrame, owner: str, problems: RowProblems) -> HashIndex:
-    """Numbers the rows of two columns: an `owner`, such as a request, and an item."""
-    index, (first, item) = HashIndex(), ids
-    codes = index.add(_keys(first, item))
+def flag_empty(ids: list[pl.Series], problems: RowProblems) -> None:
     for column in ids:
         problems.flag(column.is_null(), f"column {column.name!r}", None, "is empty", "Fill it in.")
-    # Codes count up from 0, so a row that sets no new record repeats an earlier one.
-    repeated = np.diff(np.maximum.accumulate(codes), prepend=-1) == 0
+
+
+def repeated_item(owner: str, column: str, row: int, item: Any, count: int) -> RowProblem:
+    """An `owner` is a request or a query."""
     what, fix = f"is in its {owner} twice", f"Keep one score for each {owner} and item."
-    problems.flag(repeated, f"column {item.name!r}", item, what, fix)
-    return index
+    return RowProblem(f"column {column!r}", what, fix, row, item, count)
 
 
-def refuse(problems: RowProblems, place: Callable[[int], str]) -> None:
-    if problems.found:
-        raise InputError("\n".join(describe(problems.found, place)))
+def refuse(problems: list[RowProblem], place: Callable[[int], str]) -> None:
+    if problems:
+        raise InputError("\n".join(describe(problems, place)))
+
+
+def _collected(pieces: Iterator[_Scored], rows: int) -> tuple[SideTable, list[RowProblem]]:
+    table, problems = SideTable(rows, {VALUE: float}), []
+    for columns, found in pieces:
+        problems += [replace(one, row=one.row + table.rows) for one in found]
+        table.add(columns)
+    return table, problems
+
+
+def _numbered(pieces: Iterator[_Scored], rows: int) -> SideTable:
+    table = SideTable(rows, {_ROW: np.int64})
+    for columns, _ in pieces:
+        keys = columns[KEY]
+        table.add({KEY: keys, _ROW: table.rows + np.arange(keys.size)})
+    return table
+
+
+def _column(use: Use, values: dict[str, pl.Series], _: RowProblems) -> pl.Series:
+    return values[use.name]
+
+
+def _cell(row: int, pieces: Iterator[pl.Series], _: int) -> Any:
+    for piece in pieces:
+        if row < len(piece):
+            return piece[row]
+        row -= len(piece)
+    return None
 
 
 def _id_column(name: str, file: File, role: str, own: str) -> str:
@@ -107,7 +143,3 @@ def _score_column(name: str, file: File, policy: str, others: list[str]) -> str:
         f"{name} needs one column of scores beside request and item. Name it 'score' or "
         f"{policy!r}. It has: {', '.join(others) or 'no other column'}."
     )
-
-
-def _keys(request: pl.Series, item: pl.Series) -> np.ndarray:
-    return combine(frozen(hash_ids(request)), frozen(hash_ids(item)))

@@ -4,21 +4,25 @@ import filecmp
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import closing, suppress
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from rankreplay.base.batch import Batch, concat
 from rankreplay.base.errors import InputError
 from rankreplay.logs.batches import partition, role_fit
+from rankreplay.logs.batches.joining import join_number
 from rankreplay.logs.batches.store import Answer, LocalStore, Store
 from rankreplay.logs.cluster import Cluster, ClusterStore
 from rankreplay.logs.files.file import File, reading
 from rankreplay.logs.files.find import open_files
+from rankreplay.logs.rows import names
 from rankreplay.logs.rows.formula import RowFormula, subject_of
 from rankreplay.logs.rows.names import Names
 from rankreplay.logs.rows.plan import ReadPlan, make_plan, role_texts
+from rankreplay.logs.rows.read import with_events, written_ids
 from rankreplay.logs.rows.summary import ReadSummary
 from rankreplay.logs.rows.wanted import Wanted
-from rankreplay.logs.rows.whole import UNPACKED_BYTES, cut_all, lines_about
+from rankreplay.logs.rows.whole import PIECE_ROWS, UNPACKED_BYTES, cut_all, lines_about
+from rankreplay.logs.side_table import SideTable
 from rankreplay.logs.spool import Spool
 from rankreplay.results.parts import Fingerprint
 from rankreplay.scenario.log import LogSettings
@@ -31,8 +35,15 @@ class Log:
     """A context manager. Closing it frees its memory and its temporary files."""
 
     def __init__(
-        self, plan: ReadPlan, store: Store, summary: ReadSummary, fingerprints: list[Fingerprint]
+        self,
+        plan: ReadPlan,
+        store: Store,
+        summary: ReadSummary,
+        fingerprints: list[Fingerprint],
+        files: list[File],
     ) -> None:
+        # Only a join has use for `ids_of`, and some files hold all their rows.
+        self._ids = plan.narrowed(map(plan.roles.get, names.ROLES)), files if plan.joined else []
         self._store = store
         self._fingerprints = fingerprints
         self.files = [fingerprint.file for fingerprint in fingerprints]
@@ -66,6 +77,14 @@ class Log:
 
     def whole(self) -> Batch:
         return concat(list(self.map(_itself)))
+
+    def ids_of(self, request: int, item: int) -> dict[str, Any]:
+        """To quote a row that a join missed: its ids as written. This reads the files again."""
+        plan, files = self._ids
+        pair = zip(names.ROLES, (request, item), strict=True)
+        hashes = {role: own for role, own in pair if role in plan.roles}
+        with closing(Spool(UNPACKED_BYTES)) as spool:
+            return written_ids(plan, cut_all(files, PIECE_ROWS, plan.reader, spool), hashes)
 
     def fingerprints(self) -> list[Fingerprint]:
         """Of the files as they were read, whatever has become of them since."""
@@ -107,12 +126,14 @@ def open_log(
         store = ClusterStore(executor) if isinstance(executor, Cluster) else LocalStore(executor)
         try:
             summary = _fill(store, plan, files, executor)
+            for name in plan.joined:
+                join_number(store, name, cast(SideTable, wanted[name].source), plan.names)
             fingerprints = [own for file in files for own in file.fingerprints()]
         except BaseException:
             store.clear()
             raise
         fingerprints += [own for events in plan.events for own in events.fingerprints]
-        return Log(plan, store, summary, fingerprints)
+        return Log(plan, store, summary, fingerprints, files)
 
     roles = role_texts(settings, files)
     if uses_price or "price" in settings.columns or "price" not in roles:
@@ -147,7 +168,9 @@ def _fill(
         if not slices:
             raise InputError(f"The log is empty: {files[0].name} has no rows.")
         plan.size_up((slices[-1].first + slices[-1].rows) * per_row)
-        summary = plan.reader.until_settled(lambda: partition.fill(store, plan, slices, rows))
+        summary = plan.reader.until_settled(
+            lambda: partition.fill(store, plan, with_events(plan, slices, executor), rows)
+        )
     lines = lines_about(summary.problems, slices)
     if lines and not (plan.settings.drop_bad_requests and len(store)):
         lines += _hints(plan, summary)

@@ -16,8 +16,9 @@ from rankreplay.logs.cells.problems import RowProblems
 from rankreplay.logs.files.file import File
 from rankreplay.logs.files.find import open_files
 from rankreplay.logs.files.trec import read_run
-from rankreplay.logs.joined_scores import index_pairs, refuse
+from rankreplay.logs.joined_scores import flag_empty, refuse, repeated_item
 from rankreplay.logs.rows.checks import check_range
+from rankreplay.logs.side_table import KEY, KeyIndex
 from rankreplay.logs.tables import read_table
 from rankreplay.scenario.log import FileSettings, without_secrets
 
@@ -121,16 +122,19 @@ def _checked(
     if not ids.height:
         raise InputError(f"{name} has no rows.")
     problems = RowProblems(np.arange(ids.height))
-    index_pairs(ids, by, problems)
+    flag_empty(ids.get_columns(), problems)
+    owner, item = (frozen(hash_ids(one)) for one in ids)
+    if (repeats := KeyIndex.of({KEY: combine(owner, item)}).repeats).size:
+        row, items = int(repeats.min()), ids.to_series(1)
+        problems.found.append(repeated_item(by, items.name, row, items[row], repeats.size))
     numbers = {one.name: as_numbers(one, decimal).to_numpy() for one in written}
     for kind, values in numbers.items():
         unread = np.isnan(values) & written[kind].is_not_null().to_numpy()
         problems.flag(unread, f"the {kind}", written[kind], "is not a number", "Correct it.")
         check_range(values, "finite", f"the {kind}", problems)
-    refuse(problems, lambda row: f"{name}, {place(row)}")
+    refuse(problems.found, lambda row: f"{name}, {place(row)}")
 
     lists, entries = HashIndex(), HashIndex()
-    owner, item = (frozen(hash_ids(one)) for one in ids)
     number, rank = lists.add(owner), numbers.get("rank", np.zeros(ids.height))
     score = numbers.get("score", -rank)
     order = np.lexsort((item, rank, -score, number))

@@ -26,16 +26,21 @@ def read_table(
     """
     settings = settings or FileSettings()
     files = open_files(settings, source, header)
-    exact = {files[0].find(name): name for name in ids}
     reader = ColumnReader(settings)
-    names = {
-        reader.add(Use(column, "id" if column in exact else "any"), files).name: exact.get(
-            column, column
+    names = {use.name: name for name, use in add_columns(reader, files, ids).items()}
+    return read_whole(files, reader).rename(names)
+
+
+def add_columns(reader: ColumnReader, files: list[File], ids: Sequence[str]) -> dict[str, Use]:
+    """Plan to read every column of plain values. Gives their uses, named as in `read_table`."""
+    exact = {files[0].find(name): name for name in ids}
+    return {
+        exact.get(column, column): reader.add(
+            Use(column, "id" if column in exact else "any"), files
         )
         for column in files[0].columns
         if _is_plain(files[0], column)
     }
-    return read_whole(files, reader).rename(names)
 
 
 def columns_of(settings: FileSettings, frame: Any = None) -> dict[str, pl.DataType]:

@@ -13,8 +13,8 @@ from rankreplay.base.hashing import combine, factorize
 from rankreplay.base.jit import frozen
 from rankreplay.base.moving import gather
 from rankreplay.logs.batches import role_fit
-from rankreplay.logs.batches.grouping import SAME_ITEM, SAME_SLOT, repeats
 from rankreplay.logs.batches.packed import PackedBatch
+from rankreplay.logs.batches.repeats import SAME_ITEM, SAME_SLOT, repeats
 from rankreplay.logs.cells.problems import RowProblems
 from rankreplay.logs.rows.checks import as_array, check_range
 from rankreplay.logs.rows.formula import Source, Values, evaluate, frame_of, subject_of

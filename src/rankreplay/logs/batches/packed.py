@@ -21,6 +21,9 @@ class PackedBatch:
     def unpacked(self) -> Batch:
         return replace(self.rest, click=self.click)
 
+    def with_number(self, name: str, values: np.ndarray) -> "PackedBatch":
+        return replace(self, rest=replace(self.rest, numbers=self.rest.numbers | {name: values}))
+
     def __sizeof__(self) -> int:
         """Dask asks too, to decide what to move and what to spill."""
         parts = [getattr(self.rest, field.name) for field in fields(Batch)]

@@ -13,13 +13,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from rankreplay.base.jit import frozen
 from rankreplay.base.progress import progress
 from rankreplay.logs.batches.build import build
-from rankreplay.logs.batches.grouping import all_differ, grouping_order, order_by, runs
 from rankreplay.logs.batches.packed import PackedBatch
 from rankreplay.logs.batches.store import Store
 from rankreplay.logs.files.file import Slice
+from rankreplay.logs.grouping import all_differ, disjoint, grouping_order, order_by_part, runs
 from rankreplay.logs.rows.plan import ReadPlan
 from rankreplay.logs.rows.read import read_rows
 from rankreplay.logs.rows.rows import CheckedRows, joined
@@ -90,20 +89,11 @@ def _in_order(store: Store, plan: ReadPlan, pieces: list[list[Slice]]) -> ReadSu
     reports = list(_counted(store.make(partial(_from_middle, plan), pieces), len(pieces)))
     edges = joined([report.edges for report in reports if report.edges is not None])
     requests = [report.requests for report in reports if report.requests is not None]
-    if not _disjoint([*requests, np.unique(edges["request"])]):
+    if not disjoint([*requests, np.unique(edges["request"])]):
         raise Scattered
     parts = _deal(edges, 1 + len(edges) // BATCH_ROWS)
     reports += store.make(partial(_from_parts, plan), ([part] for part in parts))
     return _total(reports, 1, ReadSummary())
-
-
-def _disjoint(groups: list[np.ndarray]) -> bool:
-    """Sorted hashes are compared a range at a time, which needs little more memory."""
-    bounds = np.arange(1, 16, dtype=np.uint64) << np.uint64(60)
-    ranges = zip(
-        *(np.split(group, np.searchsorted(group, bounds)) for group in groups), strict=True
-    )
-    return all(all_differ(np.concatenate(within)) for within in ranges)
 
 
 def _from_piece(plan: ReadPlan, piece: Sequence[Slice]) -> tuple[PackedBatch | None, _PieceRead]:
@@ -156,6 +146,4 @@ def _split(
 
 
 def _deal(rows: CheckedRows, parts: int) -> list[CheckedRows]:
-    # Other bits of this hash number the requests within a part, so these are the highest.
-    part = (rows["request"] >> np.uint64(40)) * np.uint64(parts) >> np.uint64(24)
-    return rows.dealt(*order_by(frozen(part, np.int32), parts))
+    return rows.dealt(*order_by_part(rows["request"], parts))

@@ -6,6 +6,8 @@ from concurrent.futures import Executor
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
+
 from rankreplay.base.batch import Batch
 from rankreplay.base.workers import cores, in_parallel
 from rankreplay.logs.batches.packed import PackedBatch
@@ -32,6 +34,9 @@ class Store(Protocol):
     ) -> Iterable[Any]:
         """Split each piece into parts. Gives `make` the list of `CheckedRows` of each part."""
 
+    def add_number(self, name: str, values: Iterable[np.ndarray]) -> None:
+        """Give each batch, in turn, one more of its `numbers`."""
+
     def map(self, work: Callable[[Batch], Answer]) -> Iterator[Answer]: ...
 
     def clear(self) -> None: ...
@@ -44,6 +49,7 @@ class LocalStore:
         self._executor = executor
         self._spool = Spool(MEMORY_BYTES)
         self._handles: list[Handle] = []
+        self._added: dict[str, list[Handle]] = {}
         self._dealt = Spool(0)
 
     def make(
@@ -71,14 +77,23 @@ class LocalStore:
             yield [self._dealt.take(own[part]) for own in handles]
         self._dealt.close()
 
+    def add_number(self, name: str, values: Iterable[np.ndarray]) -> None:
+        self._added[name] = [self._spool.put(own) for own in values]
+
     def map(self, work: Callable[[Batch], Answer]) -> Iterator[Answer]:
-        batches = (self._spool.get(handle) for handle in self._handles)
+        batches = map(self._batch, range(len(self)))
         return in_parallel(partial(on_batch, work), batches, self._executor)
+
+    def _batch(self, number: int) -> PackedBatch:
+        packed = self._spool.get(self._handles[number])
+        for name, handles in self._added.items():
+            packed = packed.with_number(name, self._spool.get(handles[number]))
+        return packed
 
     def clear(self) -> None:
         self._spool.close()
         self._dealt.close()
-        self._spool, self._handles = Spool(MEMORY_BYTES), []
+        self._spool, self._handles, self._added = Spool(MEMORY_BYTES), [], {}
 
     def __len__(self) -> int:
         return len(self._handles)

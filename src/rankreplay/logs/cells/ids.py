@@ -1,9 +1,12 @@
 """Ids are opaque: 007 is not 7. But 7, 7.0 and "7" are one id, in whichever file they stand."""
 
+from collections.abc import Iterable
+from functools import reduce
+
 import numpy as np
 import polars as pl
 
-from rankreplay.base.hashing import mix
+from rankreplay.base.hashing import combine, mix
 from rankreplay.base.jit import frozen, kernel
 
 # Before mixing, a whole number stands for itself. These keep the other ids apart from them.
@@ -23,6 +26,11 @@ def hash_ids(column: pl.Series) -> np.ndarray:
     if column.null_count():
         plain = np.where(column.is_null().to_numpy(), _EMPTY, plain)
     return mix(frozen(plain), 0)
+
+
+def hash_together(columns: Iterable[pl.Series]) -> np.ndarray:
+    """One hash for the ids on each row."""
+    return reduce(lambda a, b: combine(frozen(a), frozen(b)), map(hash_ids, columns))
 
 
 def as_text(column: pl.Series) -> pl.Series:

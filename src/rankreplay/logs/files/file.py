@@ -15,6 +15,7 @@ import polars as pl
 from rankreplay.base.errors import InputError
 from rankreplay.logs.cells.numbers import type_of
 from rankreplay.logs.files.nested import NestedField, fields_of
+from rankreplay.logs.side_table import Matches
 from rankreplay.logs.spool import Spool
 from rankreplay.results.parts import Fingerprint
 from rankreplay.scenario.log import without_secrets
@@ -38,6 +39,7 @@ class Slice:
     line: int | None = None  # In a text file: the line that it starts on.
     blank: Sequence[int] = ()  # For each blank line, the slice's rows before it.
     first: int = 0  # The rows of the whole log before it.
+    events: Mapping[str, Matches] = field(default_factory=dict)  # See `Events.table`.
 
     def read(self, columns: Sequence[str], hints: Hints) -> pl.DataFrame:
         """These columns as written. To save time, text may come as its type in `hints`."""

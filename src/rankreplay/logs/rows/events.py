@@ -1,92 +1,100 @@
 """Clicks and conversions from files of their own, joined to the rows that they followed."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from rankreplay.base.errors import InputError
-from rankreplay.base.hashing import HashIndex, combine
-from rankreplay.base.jit import frozen
-from rankreplay.logs.cells.ids import hash_ids
+from rankreplay.logs.cells.ids import hash_together
 from rankreplay.logs.cells.problems import RowProblems
 from rankreplay.logs.cells.times import epoch_seconds
+from rankreplay.logs.files.file import Slice
 from rankreplay.logs.files.find import open_files
+from rankreplay.logs.grouping import disjoint
 from rankreplay.logs.rows.checks import as_array, check_range
 from rankreplay.logs.rows.formula import Binder, Source, evaluate, subject_of, text_of
 from rankreplay.logs.rows.reader import ColumnReader, Use
 from rankreplay.logs.rows.summary import ReadSummary
-from rankreplay.logs.rows.whole import read_whole
+from rankreplay.logs.rows.whole import read_pieces
+from rankreplay.logs.side_table import AT, KEY, Columns, KeyIndex, SideTable
 from rankreplay.results.parts import Fingerprint
 from rankreplay.scenario.expressions import Kind
 from rankreplay.scenario.log import EventSettings, LogSettings
 
+# So many take about 100 MB. More stay on disk, at the cost of reading the log's ids twice.
+HELD_EVENTS = 2_500_000
+
 
 @dataclass
 class Events:
-    """The events of key `k` are those from `starts[k]` to `starts[k + 1]`."""
-
     name: str  # "click" or "conversion".
     columns: dict[str, str]  # As in `Log.columns`.
     fingerprints: list[Fingerprint]
     on: dict[str, Source]  # In the log.
     logged_time: Source | None
-    keys: HashIndex
-    starts: np.ndarray
-    time: np.ndarray
-    value: np.ndarray
+    numbers: list[str]  # Those of "time" and "value" that the events have.
+    count: int
+    # One or the other. From a table, each slice of the log must be given its own events.
+    held: KeyIndex | None
+    table: SideTable | None
     window: float | None
     until: float | None
-    has_values: bool
+
+    def keys_of(self, values: dict[str, pl.Series], shown: np.ndarray) -> np.ndarray:
+        """Of the log's shown rows."""
+        ids = (evaluate(source, values, shown.size) for source in self.on.values())
+        return hash_together(own.filter(shown) for own in ids)
 
     def join(
-        self,
-        values: dict[str, pl.Series],
-        shown: np.ndarray,
-        problems: RowProblems,
-        summary: ReadSummary,
+        self, part: Slice, values: dict[str, pl.Series], shown: np.ndarray, summary: ReadSummary
     ) -> np.ndarray:
         """Add this file's columns to `values`. Gives the rows whose window has not closed."""
-        key = self.keys.find(_key([evaluate(s, values, shown.size) for s in self.on.values()]))
-        rows = np.flatnonzero((key >= 0) & shown)
-        key = key[rows]
-        summary.matched.setdefault(self.name, []).append(key)
-        sizes = self.starts[key + 1] - self.starts[key]
-        row = np.repeat(rows, sizes)
-        event = np.arange(row.size) + np.repeat(self.starts[key] - np.cumsum(sizes) + sizes, sizes)
+        keys, index = self.keys_of(values, shown), self.held
+        found = (index or KeyIndex.of(part.events[self.name].fetch())).matches(keys, self.numbers)
+        at = found[AT]
+        matched = np.sort(keys[at[np.diff(at, prepend=-1) > 0]])
+        summary.matched.setdefault(self.name, []).append(matched)
+        summary.counts[f"matched {self.name}s"] += at.size
+        row, value = np.flatnonzero(shown)[at], found.get("value")
         recent = np.zeros(shown.size, bool)
         if self.window and self.logged_time:
             logged = as_array(evaluate(self.logged_time, values, shown.size))
-            delay = self.time[event] - logged[row]
+            delay = found["time"] - logged[row]
             timely = (delay >= 0) & (delay <= self.window)
             summary.left_out[f"{self.name}s outside the window"] += int((~timely).sum())
-            row, event = row[timely], event[timely]
+            row, value = row[timely], None if value is None else value[timely]
             recent = logged + self.window > (np.inf if self.until is None else self.until)
         count = np.bincount(row, minlength=shown.size)
         summary.left_out[f"repeated {self.name}s"] += int(row.size - np.count_nonzero(count))
         values[Use(self.name, "number").name] = pl.Series(np.minimum(count, 1.0))
-        total = np.bincount(row, self.value[event], shown.size).astype(float)
-        values[Use(f"{self.name}_value", "number").name] = pl.Series(total)
+        if self.name == "conversion":
+            total = np.bincount(row, value, shown.size).astype(float)
+            values[Use("conversion_value", "number").name] = pl.Series(total)
         return recent
 
     def orphans(self, summary: ReadSummary) -> Counter[str]:
         """Count the events that no row took, once every row has been read."""
-        keys = np.concatenate([np.empty(0, np.int32), *summary.matched.get(self.name, [])])
-        rows = np.bincount(keys, minlength=len(self.keys))
-        if rows.max(initial=0) > 1:
+        if not disjoint(summary.matched[self.name]):
             raise InputError(
                 f"A {self.name} matches several shown rows on {list(self.on)}. Under "
                 f"[log.{self.name}s], set `on` to columns that tell the rows apart."
             )
-        if rows.size and not keys.size:
+        matched = summary.counts[f"matched {self.name}s"]
+        if self.count and not matched:
             raise InputError(
-                f"None of the {self.time.size:,} {self.name}s matches a shown row on "
+                f"None of the {self.count:,} {self.name}s matches a shown row on "
                 f"{list(self.on)}. Check that both files spell these ids alike."
             )
-        orphans = int(np.diff(self.starts)[rows == 0].sum())
-        return Counter({f"{self.name}s that match no shown row": orphans})
+        return Counter({f"{self.name}s that match no shown row": self.count - matched})
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The table stays in this process, with its temporary file."""
+        return vars(self) | {"table": None}
 
 
 def open_events(settings: LogSettings, log: Binder) -> list[Events]:
@@ -131,31 +139,26 @@ def _open(name: str, settings: EventSettings, log: Binder) -> Events:
     if has(name):  # A file of labels lists what did not happen too.
         numbers[name] = bind(name, "number", f"columns.{name}")
 
-    def check(values: dict[str, pl.Series], problems: RowProblems) -> None:
-        read = {
-            role: as_array(evaluate(s, values, problems.bad.size)) for role, s in numbers.items()
-        }
+    kept: list[str] = [role for role in ("time", "value") if role in numbers]
+
+    def events_in(values: dict[str, pl.Series], problems: RowProblems) -> Columns:
+        rows = problems.bad.size
+        read = {role: as_array(evaluate(s, values, rows)) for role, s in numbers.items()}
         for role, column in read.items():
             # A row that is no event, such as a view among purchases, needs no value.
             needed = partial(np.greater, read[name], 0) if name in read and role != name else None
             check_range(column, "finite", subject_of(numbers[role]), problems, needed)
+        if name in read:
+            happened = read[name] > 0
+            values = {use: column.filter(happened) for use, column in values.items()}
+            read, rows = {role: read[role][happened] for role in kept}, int(happened.sum())
+        return read | {KEY: hash_together(evaluate(s, values, rows) for s in sources.values())}
 
-    frame = read_whole(own.files, own.reader, check)
-    if name in numbers:
-        frame = frame.filter(as_array(evaluate(numbers[name], frame.to_dict(), frame.height)) > 0)
-    values = frame.to_dict()
-    keys = HashIndex()
-    key = keys.add(_key([evaluate(source, values, frame.height) for source in sources.values()]))
-    order = np.argsort(key, kind="stable")
-    time, value = (
-        as_array(evaluate(numbers[role], values, key.size))[order]
-        if role in numbers
-        else np.ones(key.size)
-        for role in ("time", "value")
-    )
+    table, last = read_pieces(own.files, own.reader, events_in, partial(_collected, kept))
     until = None if settings.until is None else epoch_seconds(settings.until, settings)
-    if until is None and name == "conversion" and settings.window and time.size:
-        until = float(time.max())
+    if until is None and name == "conversion" and settings.window and table.rows:
+        until = last
+    fits = table.rows <= HELD_EVENTS
     return Events(
         name=name,
         columns={
@@ -167,15 +170,20 @@ def _open(name: str, settings: EventSettings, log: Binder) -> Events:
             for role in on
         },
         logged_time=log.role("time", "time") if settings.window else None,
-        keys=keys,
-        starts=np.concatenate(([0], np.cumsum(np.bincount(key)))),
-        time=time,
-        value=value,
+        numbers=kept,
+        count=table.rows,
+        held=table.whole(kept) if fits else None,
+        table=None if fits else table,
         window=settings.window,
         until=until,
-        has_values="value" in numbers,
     )
 
 
-def _key(columns: list[pl.Series]) -> np.ndarray:
-    return reduce(lambda a, b: combine(frozen(a), frozen(b)), map(hash_ids, columns))
+def _collected(numbers: list[str], pieces: Iterator[Columns], rows: int) -> tuple[SideTable, float]:
+    """The events, and the time of the last."""
+    table, last = SideTable(rows, dict.fromkeys(numbers, float)), -np.inf
+    for piece in pieces:
+        table.add(piece)
+        if "time" in piece:
+            last = float(piece["time"].max(initial=last))
+    return table, last

@@ -1,7 +1,7 @@
 """Decide, once, which columns are read and what each of them means."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from rankreplay.logs.rows.formula import Binder, MissingColumn, Source, text_of,
 from rankreplay.logs.rows.reader import INDEX, ROW, ColumnReader, Use
 from rankreplay.logs.rows.recompute import Recompute, bind_replayed
 from rankreplay.logs.rows.wanted import Wanted
+from rankreplay.logs.side_table import SideTable
 from rankreplay.scenario.expressions import Kind
 from rankreplay.scenario.log import ID_ROLES, ROLES, LogSettings
 
@@ -38,6 +39,7 @@ class ReadPlan:
     sources: dict[str, Source] = field(default_factory=dict)  # For each wanted expression.
     recompute: dict[str, Recompute] = field(default_factory=dict)  # Or else one of these.
     frames: dict[str, dict[str, Source | None]] = field(default_factory=dict)  # None: position.
+    joined: list[str] = field(default_factory=list)  # What is wanted of a `SideTable`.
     events: list[Events] = field(default_factory=list)
     all_shown: bool = True  # What a log with no positions means.
     notes: list[str] = field(default_factory=list)
@@ -53,6 +55,11 @@ class ReadPlan:
             self.labels = {
                 name: own for name, own in self.labels.items() if name not in self.unasked
             }
+
+    def narrowed(self, sources: Iterable[Source | None]) -> "ReadPlan":
+        """A plan that keeps the same rows, and reads only what these sources need."""
+        uses = [use for source in (*sources, self.filter) if source for use in uses_of(source)]
+        return replace(self, reader=self.reader.narrowed(uses), wanted={}, events=[])
 
     @property
     def grouped(self) -> bool:
@@ -120,7 +127,7 @@ def make_plan(
     for name, asked in wanted.items():
         _want(plan, binder, name, asked)
     _check_lists(plan)
-    valueless = any(one.name == "conversion" and not one.has_values for one in plan.events)
+    valueless = any(one.name == "conversion" and "value" not in one.numbers for one in plan.events)
     if valueless and Use("conversion_value", "number") in plan.carried:
         raise InputError(
             "The scenario reads conversion_value, and the file of conversions has no column "
@@ -155,6 +162,12 @@ def _label(binder: Binder, name: str, kind: Kind, where: str) -> Source:
 def _want(plan: ReadPlan, binder: Binder, name: str, asked: Wanted) -> None:
     before = dict(binder.reader.uses), set(binder.reader.lists)
     try:
+        if isinstance(asked.source, SideTable):
+            # A batch has the hashes of its roles. A column that merely has the name must be kept.
+            others = [role for role in names.ROLES if role not in binder.roles]
+            plan.labels |= {one: binder.name(one, "id", asked.where) for one in others}
+            plan.joined.append(name)
+            return
         first = plan.settings.first_position
         if (
             asked.replayed

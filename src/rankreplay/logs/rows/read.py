@@ -1,19 +1,28 @@
 """From a slice of a file to checked rows, which can be moved about and grouped."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from rankreplay.base.progress import progress
+from rankreplay.base.workers import cores, in_parallel
 from rankreplay.logs.cells.ids import hash_ids
 from rankreplay.logs.cells.problems import RowProblems
 from rankreplay.logs.files.file import Slice
+from rankreplay.logs.grouping import runs
 from rankreplay.logs.rows import checks, names
-from rankreplay.logs.rows.formula import Source, evaluate, subject_of, uses_of
+from rankreplay.logs.rows.events import Events
+from rankreplay.logs.rows.formula import Source, Values, evaluate, subject_of, uses_of
 from rankreplay.logs.rows.plan import ReadPlan
 from rankreplay.logs.rows.reader import INDEX, ROW, Use
 from rankreplay.logs.rows.rows import BAD, RECENT, CheckedRows, column_of, joined
 from rankreplay.logs.rows.summary import ReadSummary
+from rankreplay.logs.side_table import KEY
 from rankreplay.scenario.log import NUMBER_ROLES
 
 
@@ -29,17 +38,47 @@ def stored(plan: ReadPlan) -> set[Use]:
     return plan.carried | {use for source in roles for use in uses_of(source)}
 
 
+def with_events(plan: ReadPlan, slices: list[Slice], executor: Executor | None) -> list[Slice]:
+    """Give each slice its own events, from the files that are too large to hold."""
+    for events in plan.events:
+        if events.table:
+            progress(f"Joining the {events.name}s")
+            narrow = plan.narrowed([*events.on.values(), plan.roles.get("position")])
+            keys = in_parallel(partial(_keys, narrow, events), slices, executor, cores() + 1)
+            found = events.table.join(keys, [KEY, *events.numbers])
+            slices = [
+                replace(part, events={**part.events, events.name: own})
+                for part, own in zip(slices, found, strict=True)
+            ]
+    return slices
+
+
+def written_ids(plan: ReadPlan, slices: list[Slice], hashes: Mapping[str, int]) -> dict[str, Any]:
+    """By role, the ids of the first row that has these hashes."""
+    for part in slices:
+        values, problems = _values(plan, part, ReadSummary())
+        ids = {role: evaluate(plan.roles[role], values, problems.bad.size) for role in hashes}
+        same = [hash_ids(own) == hashes[role] for role, own in ids.items()]
+        if (rows := np.flatnonzero(np.all(same, axis=0))).size:
+            return {role: own[int(rows[0])] for role, own in ids.items()}
+    return {}
+
+
+def _keys(plan: ReadPlan, events: Events, part: Slice) -> np.ndarray:
+    """Each key once. What is wrong with a row is reported when all of it is read."""
+    values, problems = _values(plan, part, ReadSummary())
+    keys = np.sort(events.keys_of(values, _positions(plan, values, problems) > 0))
+    return keys[runs(keys)[:-1]] if keys.size else keys
+
+
 def _read(plan: ReadPlan, part: Slice, summary: ReadSummary) -> CheckedRows:
-    written = _kept(plan, part, summary)
-    problems = RowProblems(written[ROW])
-    rows = written.height
-    values = plan.reader.convert(written, plan.reader.uses, part.file, problems)
-    values |= {Use(name, "number").name: written[name] for name in (ROW, INDEX) if name in written}
+    values, problems = _values(plan, part, summary)
+    rows = problems.bad.size
 
     def role(name: str) -> tuple[pl.Series, str]:
         return evaluate(plan.roles[name], values, rows), subject_of(plan.roles[name])
 
-    columns: dict[str, np.ndarray | pl.Series] = {"row": written[ROW].to_numpy()}
+    columns: dict[str, np.ndarray | pl.Series] = {"row": problems.rows}
     ids = {}
     for name in names.ROLES:
         if name in plan.roles:
@@ -49,7 +88,7 @@ def _read(plan: ReadPlan, part: Slice, summary: ReadSummary) -> CheckedRows:
     hashes = {name: hash_ids(own) for name, own in ids.items()}
     columns |= hashes
     if not plan.grouped:
-        columns["request"] = hash_ids(written[ROW])
+        columns["request"] = hash_ids(pl.Series(problems.rows))
     if "user" in plan.roles:
         user = role("user")[0]
         columns["user"] = np.where(user.is_null().to_numpy(), columns["request"], hash_ids(user))
@@ -62,13 +101,11 @@ def _read(plan: ReadPlan, part: Slice, summary: ReadSummary) -> CheckedRows:
     if plan.grouped:
         summary.names.append(names.sample_names(ids, hashes, plan.rows, plan.seed))
 
-    position = np.full(rows, plan.all_shown, np.int16)
-    if "position" in plan.roles:
-        position = checks.positions(*role("position"), plan.settings, problems)
+    position = _positions(plan, values, problems)
     shown = position > 0
     recent = np.zeros(rows, bool)
     for events in plan.events:
-        recent |= events.join(values, shown, problems, summary)
+        recent |= events.join(part, values, shown, summary)
     click = np.zeros(rows, np.uint8)
     if "click" in plan.roles:
         counts = checks.as_array(role("impressions")[0]) if "impressions" in plan.roles else None
@@ -84,6 +121,24 @@ def _read(plan: ReadPlan, part: Slice, summary: ReadSummary) -> CheckedRows:
         is_number = use.kind in ("number", "time") and use.column != ROW
         columns[use.name] = (checks.as_array if is_number else column_of)(values[use.name])
     return CheckedRows(columns)
+
+
+def _values(
+    plan: ReadPlan, part: Slice, summary: ReadSummary
+) -> tuple[dict[str, pl.Series], RowProblems]:
+    written = _kept(plan, part, summary)
+    problems = RowProblems(written[ROW])
+    values = plan.reader.convert(written, plan.reader.uses, part.file, problems)
+    values |= {Use(name, "number").name: written[name] for name in (ROW, INDEX) if name in written}
+    return values, problems
+
+
+def _positions(plan: ReadPlan, values: Values, problems: RowProblems) -> np.ndarray:
+    rows, source = problems.bad.size, plan.roles.get("position")
+    if source is None:
+        return np.full(rows, plan.all_shown, np.int16)
+    written = evaluate(source, values, rows)
+    return checks.positions(written, subject_of(source), plan.settings, problems)
 
 
 def _kept(plan: ReadPlan, part: Slice, summary: ReadSummary) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """Read the columns in use from any slice of a table, in types that agree across its files."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -95,6 +95,12 @@ class ColumnReader:
             )
         self.uses[use] = dtype
         return use
+
+    def narrowed(self, uses: Iterable[Use]) -> "ColumnReader":
+        """A reader of fewer columns, which gives the same rows: lists decide what a row is."""
+        kept = set(uses)
+        own = {use: t for use, t in self.uses.items() if use in kept or use.column in self.lists}
+        return replace(self, uses=own)
 
     def columns_in(self, file: File) -> dict[str, str]:
         """The columns in use, by this file's names for them."""

@@ -11,11 +11,11 @@ from rankreplay.logs.cells.problems import RowProblem, RowProblems, merged
 
 @dataclass
 class ReadSummary:
-    counts: Counter[str] = field(default_factory=Counter)  # Rows, requests, shown rows and clicks.
+    counts: Counter[str] = field(default_factory=Counter)  # Rows, requests, clicks and the like.
     left_out: Counter[str] = field(default_factory=Counter)
     deepest: int = 0
     problems: list[RowProblem] = field(default_factory=list)
-    matched: dict[str, list[np.ndarray]] = field(default_factory=dict)  # See `Events.join`.
+    matched: dict[str, list[np.ndarray]] = field(default_factory=dict)  # Sorted keys of events.
     names: list[pl.DataFrame] = field(default_factory=list)
     sample: list[pl.DataFrame] = field(default_factory=list)  # See `role_fit`.
 

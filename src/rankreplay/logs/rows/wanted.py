@@ -7,6 +7,10 @@ from typing import Literal, Protocol
 import numpy as np
 import polars as pl
 
+from rankreplay.logs.side_table import SideTable
+
+VALUE = "value"  # The column that is wanted of a `SideTable`.
+
 
 class Computed(Protocol):
     """A model, or a join on ids. It may name position, and its `Wanted.ids`, by their roles."""
@@ -20,7 +24,8 @@ class Computed(Protocol):
 @dataclass(frozen=True)
 class Wanted:
     where: str  # For messages: "policies.new.score".
-    source: str | float | Computed
+    # A table is keyed by request and item. It gives NaN where it has no row, whatever the rule.
+    source: str | float | Computed | SideTable
     rule: Literal["finite", "non_negative", "probability", "any"] = "finite"
     shown_only: bool = False  # It may be empty on rows that were not shown.
     optional: bool = False  # It is left out if the log lacks its columns.

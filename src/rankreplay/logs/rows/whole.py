@@ -1,15 +1,16 @@
-"""Cut all the files of a table, or read all of a small one."""
+"""Cut all the files of a table, and read all of one: in pieces, or at once if it is small."""
 
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import closing
 from functools import partial
+from typing import TypeVar
 
 import polars as pl
 
 from rankreplay.base.errors import InputError
-from rankreplay.base.workers import in_parallel
+from rankreplay.base.workers import cores, in_parallel
 from rankreplay.logs.cells.problems import RowProblem, RowProblems, describe
 from rankreplay.logs.files.file import File, Slice
 from rankreplay.logs.rows.reader import ROW, ColumnReader
@@ -17,6 +18,10 @@ from rankreplay.logs.rows.summary import ReadSummary
 from rankreplay.logs.spool import Spool
 
 UNPACKED_BYTES = 1 << 26  # How much of the unpacked text may stay in memory.
+PIECE_ROWS = 1 << 19
+
+Piece = TypeVar("Piece")
+Answer = TypeVar("Answer")
 
 
 def cut_all(
@@ -47,26 +52,45 @@ def lines_about(problems: list[RowProblem], slices: list[Slice]) -> list[str]:
     return describe(problems, lambda row: slices[bisect_right(firsts, row) - 1].place(row))
 
 
-def read_whole(
+def read_pieces(
     files: list[File],
     reader: ColumnReader,
-    check: Callable[[dict[str, pl.Series], RowProblems], None] | None = None,
-) -> pl.DataFrame:
-    """A column for each use, by the use's name."""
+    work: Callable[[dict[str, pl.Series], RowProblems], Piece],
+    collect: Callable[[Iterator[Piece], int], Answer],
+) -> Answer:
+    """`work` gets each piece's values, by their uses' names, and may flag its rows.
 
-    def read(part: Slice) -> tuple[pl.DataFrame, list[RowProblem]]:
+    `collect` gets what `work` gave, in order, and how many rows the files have. It is called
+    afresh whenever the reading starts again.
+    """
+    found: list[RowProblem] = []
+
+    def read(part: Slice) -> tuple[Piece, list[RowProblem]]:
         summary = ReadSummary()
         written = reader.written(part, summary)
         problems = RowProblems(written[ROW])
-        values = reader.convert(written, reader.uses, part.file, problems)
-        if check:
-            check(values, problems)
-        return pl.DataFrame(values), summary.problems + problems.found
+        piece = work(reader.convert(written, reader.uses, part.file, problems), problems)
+        return piece, summary.problems + problems.found
+
+    def pieces() -> Iterator[Piece]:
+        found.clear()
+        for piece, problems in in_parallel(read, slices, ahead=cores() + 1):
+            found.extend(problems)
+            yield piece
 
     with closing(Spool(UNPACKED_BYTES)) as spool:
-        slices = cut_all(files, 1 << 20, reader, spool)
-        parts = reader.until_settled(lambda: list(in_parallel(read, slices)))
-    if problems := [problem for _, found in parts for problem in found]:
-        raise InputError("\n".join(lines_about(problems, slices)))
+        slices = cut_all(files, PIECE_ROWS, reader, spool)
+        rows = sum(part.rows for part in slices)
+        answer = reader.until_settled(lambda: collect(pieces(), rows))
+    if found:
+        raise InputError("\n".join(lines_about(found, slices)))
+    return answer
+
+
+def read_whole(files: list[File], reader: ColumnReader) -> pl.DataFrame:
+    """A column for each use, by the use's name."""
+    frames = read_pieces(
+        files, reader, lambda values, _: pl.DataFrame(values), lambda pieces, _: list(pieces)
+    )
     empty = pl.DataFrame(schema={use.name: dtype for use, dtype in reader.uses.items()})
-    return pl.concat([frame for frame, _ in parts] or [empty])
+    return pl.concat(frames or [empty])

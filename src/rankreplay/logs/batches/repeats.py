@@ -1,43 +1,11 @@
-"""The loops that bring rows together, and that find repeats within a request."""
+"""Find an item, or a slot, that a request has twice."""
 
 import numpy as np
 
-from rankreplay.base.hashing import factorize
 from rankreplay.base.jit import frozen, kernel
 from rankreplay.logs.rows.checks import MAX_POSITION
 
 SAME_ITEM, SAME_SLOT = 1, 2
-
-
-def runs(hashes: np.ndarray) -> np.ndarray:
-    """Where each run of equal hashes starts, and then where the last one ends."""
-    return np.concatenate(([0], np.flatnonzero(hashes[1:] != hashes[:-1]) + 1, [hashes.size]))
-
-
-def all_differ(hashes: np.ndarray) -> bool:
-    ordered = np.sort(hashes)
-    return not (ordered[1:] == ordered[:-1]).any()
-
-
-def grouping_order(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """An order of the rows that makes equal hashes one run, and the runs' starts."""
-    codes, distinct = factorize(hashes)
-    return order_by(frozen(codes), distinct.size)
-
-
-@kernel
-def order_by(codes: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """A stable counting sort of codes below `count`: the order, and where each code starts."""
-    starts = np.zeros(count + 2, np.int64)
-    for code in codes:
-        starts[code + 2] += 1
-    for code in range(count):
-        starts[code + 2] += starts[code + 1]
-    order = np.empty(codes.size, np.int64)
-    for row in range(codes.size):
-        order[starts[codes[row] + 1]] = row
-        starts[codes[row] + 1] += 1
-    return order, starts[:-1]
 
 
 def repeats(starts: np.ndarray, item: np.ndarray, position: np.ndarray) -> np.ndarray:

@@ -1,0 +1,63 @@
+import random
+
+import numpy as np
+import polars as pl
+import pytest
+from log_making import as_csv, make_rows, whole
+from model_scores import scores_of
+
+from rankreplay.base.errors import InputError
+from rankreplay.logs import Wanted
+from rankreplay.logs.joined_scores import read_scores
+
+pytestmark = pytest.mark.usefixtures("either_budget")
+
+ROWS = make_rows(120)
+SCORES = [{"request": row["request"], "item": row["item"], "score": row["p"]} for row in ROWS]
+
+
+def joined(log, path, settings=None):
+    table = read_scores(path, "new", "new", {}).table
+    return whole(log, settings, wanted={"new": Wanted("new", table, "any")})[1]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_scores_agree_with_a_plain_join(write, tmp_path, seed):
+    draw = random.Random(seed)
+    log = pl.DataFrame(draw.sample(ROWS, 300) if seed % 2 else ROWS[:300])
+    scores = pl.DataFrame(draw.sample(SCORES, 300))
+    if seed < 2:
+        scores.write_parquet(path := str(tmp_path / "scores.parquet"))
+    else:
+        log, scores = (one.with_columns(item=pl.format("ad {}", "item")) for one in (log, scores))
+        path = write(scores.write_csv(), "scores.csv")
+    batch = joined(log, path)
+    right = batch.labels.join(scores, on=["request", "item"], how="left", maintain_order="left")
+    assert 0 < right["score"].null_count() < 300
+    np.testing.assert_array_equal(batch.numbers["new"], right["score"])
+
+
+def test_a_column_of_requests_serves_where_each_row_stands_alone(write):
+    log = pl.DataFrame(ROWS).drop("position")
+    batch = joined(log, write(as_csv(SCORES[::-1])), {"columns": {"request": ""}})
+    assert batch.numbers["new"].tolist() == log["p"].to_list()
+
+
+def test_each_fault_is_reported_at_its_first_row(write):
+    scores = [*SCORES[:300], SCORES[170], *SCORES[300:], SCORES[2], SCORES[2]]
+    scores[210], scores[350] = (scores[row] | {"score": "high"} for row in (210, 350))
+    scores[260] = scores[260] | {"request": None}
+    with pytest.raises(InputError) as caught:
+        read_scores(write(as_csv(scores)), "new", "new", {})
+    unread, empty, twice = str(caught.value).splitlines()
+    assert "data row 211, column 'score'" in unread and "(2 rows in all)" in unread
+    assert "data row 261, column 'request': the value is empty." in empty
+    assert f"row 301, column 'item': {SCORES[170]['item']} is in its request twice (3 rows" in twice
+
+
+def test_a_row_with_no_score_is_quoted_as_written(write):
+    log = pl.DataFrame(ROWS).with_row_index("row").with_columns(item=pl.format("0{}", "item"))
+    scores = log.filter(pl.col("row") != 333).select("request", "item", "p")
+    request, item = log.select("request", "item").row(333)
+    with pytest.raises(InputError, match=f"for 1 of .* such as request {request}, item '{item}';"):
+        scores_of(log, {"scores": write(scores.write_csv())})
