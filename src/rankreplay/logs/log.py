@@ -165,6 +165,7 @@ def _fill(
     rows = max(partition.BATCH_ROWS // per_row, 1)
     with closing(Spool(UNPACKED_BYTES)) as spool:
         slices = cut_all(files, rows, plan.reader, spool, executor)
+        plan.notes[:0] = [note for file in files[:3] for note in file.notes]  # Cutting adds some.
         if not slices:
             raise InputError(f"The log is empty: {files[0].name} has no rows.")
         plan.size_up((slices[-1].first + slices[-1].rows) * per_row)

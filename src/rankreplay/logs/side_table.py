@@ -19,7 +19,7 @@ from rankreplay.logs.spool import Handle, Spool
 
 MEMORY_BYTES = 1 << 25  # For a table, and again for a join. The rest goes to a temporary file.
 PART_ROWS = 1 << 18  # The index of so many rows stays in the processor's cache.
-_MOST_PARTS = 256  # Each piece gives rows to each part, and tiny shares are slow to fetch.
+MOST_PARTS = 256  # Each piece gives rows to each part, and tiny shares are slow to fetch.
 
 KEY = "key"  # The column of hashes.
 AT = "at"  # In a match: which of the hashes that were asked for.
@@ -57,7 +57,7 @@ class SideTable:
     """It is filled once, a piece at a time, and may then be joined to several logs."""
 
     def __init__(self, most_rows: int, types: Mapping[str, Any]) -> None:
-        self._parts = min(1 + most_rows // PART_ROWS, _MOST_PARTS)
+        self._parts = min(1 + most_rows // PART_ROWS, MOST_PARTS)
         self._dealt = _Dealt(Spool(MEMORY_BYTES), {KEY: np.uint64, **types})
         self.rows = 0
 

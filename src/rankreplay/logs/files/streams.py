@@ -1,4 +1,4 @@
-"""Sources that give Arrow batches from first to last, and cannot be read from the middle."""
+"""Sources that give their rows from first to last, and cannot be read from the middle."""
 
 import mmap
 import tempfile
@@ -25,8 +25,7 @@ _COPIES: dict[int, Callable[[], Any]] = {}  # By the id of the source. See `_cop
 class StreamFile(File):
     """The columns in use are read once, and wait in the spool."""
 
-    batches: ArrowBatches
-    failures: tuple[type[Exception], ...]  # What its library raises.
+    tables: Callable[[list[str]], Iterable[pl.DataFrame]]  # All the rows, in these columns.
     portable: bool = False
     rows: int = 0  # Known once it has been cut.
 
@@ -34,7 +33,10 @@ class StreamFile(File):
         spooled = _SpooledFile(name=self.name, schema=self.schema, folders=self.folders)
         slices, start = [], 0
         for frame in self._frames(columns, rows):
-            data = frame.write_ipc(None).getvalue()
+            has_text = pl.String in frame.dtypes  # It packs to a fraction, which numbers do not.
+            data = frame.write_ipc(
+                None, compression="lz4" if has_text else "uncompressed"
+            ).getvalue()
             fetch = partial(spool.get, spool.put(data)) if spool else partial(bytes, data)
             slices.append(Slice(spooled, start, frame.height, fetch))
             start += frame.height
@@ -58,16 +60,12 @@ class StreamFile(File):
         return super().fingerprint() if self.version else self.fingerprint_of_rows(self.rows)
 
     def _frames(self, columns: Sequence[str], rows: int) -> Iterator[pl.DataFrame]:
-        import pyarrow
-
-        own = self.stored(columns) or [*self.schema][:1]
         waiting = pl.DataFrame()
-        with reading(self.name, pyarrow.ArrowException, *self.failures):
-            for batch in self.batches(own):
-                waiting = waiting.vstack(_from_arrow(pyarrow.table(batch.select(own))))
-                while waiting.height >= rows:
-                    yield waiting[:rows]
-                    waiting = waiting[rows:]
+        for table in self.tables(self.stored(columns) or [*self.schema][:1]):
+            waiting = waiting.vstack(table)
+            while waiting.height >= rows:
+                yield waiting[:rows]
+                waiting = waiting[rows:]
         if waiting.height:
             yield waiting
 
@@ -87,7 +85,13 @@ def open_stream(name: str, schema: Any, batches: ArrowBatches, *failures: type[E
             types |= _from_arrow(pyarrow.schema([field]).empty_table()).schema
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, pyarrow.ArrowException):
             types[field.name] = pl.Object()
-    return StreamFile(name=name, schema=types, batches=batches, failures=failures)
+
+    def tables(columns: list[str]) -> Iterator[pl.DataFrame]:
+        with reading(name, pyarrow.ArrowException, *failures):
+            for batch in batches(columns):
+                yield _from_arrow(pyarrow.table(batch.select(columns)))
+
+    return StreamFile(name=name, schema=types, tables=tables)
 
 
 def open_arrow_file(path: str, kind: Literal["parquet", "arrow", "arrow stream"]) -> File:

@@ -92,9 +92,7 @@ def make_plan(
     seed: int,
 ) -> ReadPlan:
     binder = Binder(files, ColumnReader(settings), role_texts(settings, files))
-    plan = ReadPlan(
-        settings, binder.reader, frozenset(), notes=[n for f in files[:3] for n in f.notes]
-    )
+    plan = ReadPlan(settings, binder.reader, frozenset())
     if items := files[0].find(binder.roles.get("item", "")):
         binder.reader.expect_lists_like(files[0], items)
     if settings.filter:
