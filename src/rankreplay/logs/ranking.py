@@ -16,11 +16,14 @@ from rankreplay.logs.cells.problems import RowProblems
 from rankreplay.logs.files.file import File
 from rankreplay.logs.files.find import open_files
 from rankreplay.logs.files.trec import read_run
+from rankreplay.logs.grouping import order_by
 from rankreplay.logs.joined_scores import flag_empty, refuse, repeated_item
 from rankreplay.logs.rows.checks import check_range
 from rankreplay.logs.side_table import KEY, KeyIndex
 from rankreplay.logs.tables import read_table
 from rankreplay.scenario.log import FileSettings, without_secrets
+
+_SORTED_ROWS = 4096  # A few lists are sorted at a time, because they fit in the cache.
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,14 +140,16 @@ def _checked(
     lists, entries = HashIndex(), HashIndex()
     number, rank = lists.add(owner), numbers.get("rank", np.zeros(ids.height))
     score = numbers.get("score", -rank)
-    order = np.lexsort((item, rank, -score, number))
+    order, starts = order_by(frozen(number), len(lists) + 1)
+    for rows in np.split(order, starts[starts.searchsorted(range(0, order.size, _SORTED_ROWS))]):
+        rows[:] = rows[np.lexsort((item[rows], rank[rows], -score[rows], number[rows]))]
     _refuse_reversed(name, number[order], rank[order])
     entries.add(combine(owner, item)[order])
     return Ranking(
         name,
         by,
         lists,
-        np.searchsorted(number[order], np.arange(len(lists) + 2)),
+        starts,
         entries,
         item[order],
         as_text(ids.to_series(1)).gather(order),
