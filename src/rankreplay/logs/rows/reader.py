@@ -110,7 +110,7 @@ class ColumnReader:
         """The cells in use, as written, with a row for each entry of the lists."""
         own = self.columns_in(part.file)
         hints = {name: dtype for name, column in own.items() if (dtype := self._hint(column))}
-        frame = part.read(list(own), hints).rename(own)
+        frame = part.read(list(own), hints).rename(own).rechunk()  # Or each use would do so.
         frame = frame.with_columns(self._split(frame[name]) for name in self.split if name in frame)
         numbers: np.ndarray = np.arange(part.first, part.first + part.rows, dtype=self.row_type)
         frame = frame.with_columns(pl.Series(ROW, numbers))
