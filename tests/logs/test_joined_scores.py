@@ -37,6 +37,13 @@ def test_scores_agree_with_a_plain_join(write, tmp_path, seed):
     np.testing.assert_array_equal(batch.numbers["new"], right["score"])
 
 
+def test_scores_may_be_a_row_of_lists_for_each_request(tmp_path):
+    pl.DataFrame(SCORES).group_by("request").agg("item", "score").write_parquet(tmp_path / "s")
+    batch = joined(pl.DataFrame(ROWS), str(tmp_path / "s"))
+    right = {(row["request"], row["item"]): row["p"] for row in ROWS}
+    assert dict(zip(batch.labels.rows(), batch.numbers["new"], strict=True)) == right
+
+
 def test_a_column_of_requests_serves_where_each_row_stands_alone(write):
     log = pl.DataFrame(ROWS).drop("position")
     batch = joined(log, write(as_csv(SCORES[::-1])), {"columns": {"request": ""}})

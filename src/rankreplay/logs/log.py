@@ -21,7 +21,7 @@ from rankreplay.logs.rows.plan import ReadPlan, make_plan, role_texts
 from rankreplay.logs.rows.read import with_events, written_ids
 from rankreplay.logs.rows.summary import ReadSummary
 from rankreplay.logs.rows.wanted import Wanted
-from rankreplay.logs.rows.whole import PIECE_ROWS, UNPACKED_BYTES, cut_all, lines_about
+from rankreplay.logs.rows.whole import UNPACKED_BYTES, cut_all, cut_pieces, lines_about
 from rankreplay.logs.side_table import SideTable
 from rankreplay.logs.spool import Spool
 from rankreplay.results.parts import Fingerprint
@@ -84,7 +84,7 @@ class Log:
         pair = zip(names.ROLES, (request, item), strict=True)
         hashes = {role: own for role, own in pair if role in plan.roles}
         with closing(Spool(UNPACKED_BYTES)) as spool:
-            return written_ids(plan, cut_all(files, PIECE_ROWS, plan.reader, spool), hashes)
+            return written_ids(plan, cut_pieces(files, plan.reader, spool)[0], hashes)
 
     def fingerprints(self) -> list[Fingerprint]:
         """Of the files as they were read, whatever has become of them since."""
@@ -161,7 +161,7 @@ def _refuse_copies(plan: ReadPlan, files: list[File]) -> None:
 def _fill(
     store: Store, plan: ReadPlan, files: list[File], executor: Executor | None
 ) -> ReadSummary:
-    per_row = _candidates_per_row(plan, files[0])
+    per_row = plan.reader.entries_per_row(files[0])
     rows = max(partition.BATCH_ROWS // per_row, 1)
     with closing(Spool(UNPACKED_BYTES)) as spool:
         slices = cut_all(files, rows, plan.reader, spool, executor)
@@ -206,16 +206,6 @@ def _hints(plan: ReadPlan, summary: ReadSummary) -> Iterator[str]:
         sources = [plan.roles[name] for name in checked if name in plan.roles]
         if role in plan.by_name and subjects & set(map(subject_of, sources)):
             yield f'To read the log without its {role}, set columns = {{ {role} = "" }}.'
-
-
-def _candidates_per_row(plan: ReadPlan, file: File) -> int:
-    if not plan.reader.lists:
-        return 1
-    sizes = plan.reader.entries
-    if sizes is None:
-        lists = file.head([file.find(min(plan.reader.lists)) or ""]).to_series()
-        return max(len(lists.explode()) // max(len(lists), 1), 1)
-    return max(int(sizes.sum()) // len(sizes), 1)
 
 
 def _itself(batch: Batch) -> Batch:

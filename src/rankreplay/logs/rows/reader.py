@@ -102,6 +102,15 @@ class ColumnReader:
         own = {use: t for use, t in self.uses.items() if use in kept or use.column in self.lists}
         return replace(self, uses=own)
 
+    def entries_per_row(self, file: File) -> int:
+        """About how many rows each row of the file becomes."""
+        if not self.lists:
+            return 1
+        if self.entries is None:
+            lists = file.head([file.find(min(self.lists)) or ""]).to_series()
+            return max(len(lists.explode()) // max(len(lists), 1), 1)
+        return max(int(self.entries.sum()) // len(self.entries), 1)
+
     def columns_in(self, file: File) -> dict[str, str]:
         """The columns in use, by this file's names for them."""
         return {file.find(use.column) or "": use.column for use in self.uses}

@@ -40,6 +40,13 @@ def cut_all(
     return slices
 
 
+def cut_pieces(files: list[File], reader: ColumnReader, spool: Spool) -> tuple[list[Slice], int]:
+    """Slices to read one after another, and about how many rows they give in all."""
+    per_row = reader.entries_per_row(files[0])
+    slices = cut_all(files, max(PIECE_ROWS // per_row, 1), reader, spool)
+    return slices, per_row * sum(part.rows for part in slices)
+
+
 def _cut(rows: int, reader: ColumnReader, spool: Spool | None, file: File) -> list[Slice]:
     try:
         return file.cut(rows, list(reader.columns_in(file)), spool)
@@ -60,7 +67,7 @@ def read_pieces(
 ) -> Answer:
     """`work` gets each piece's values, by their uses' names, and may flag its rows.
 
-    `collect` gets what `work` gave, in order, and how many rows the files have. It is called
+    `collect` gets what `work` gave, in order, and about how many rows there are. It is called
     afresh whenever the reading starts again.
     """
     found: list[RowProblem] = []
@@ -79,8 +86,7 @@ def read_pieces(
             yield piece
 
     with closing(Spool(UNPACKED_BYTES)) as spool:
-        slices = cut_all(files, PIECE_ROWS, reader, spool)
-        rows = sum(part.rows for part in slices)
+        slices, rows = cut_pieces(files, reader, spool)
         answer = reader.until_settled(lambda: collect(pieces(), rows))
     if found:
         raise InputError("\n".join(lines_about(found, slices)))
