@@ -1,7 +1,7 @@
 """Read the columns in use from any slice of a table, in types that agree across its files."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -96,6 +96,21 @@ class ColumnReader:
         self.uses[use] = dtype
         return use
 
+    def narrowed(self, uses: Iterable[Use]) -> "ColumnReader":
+        """A reader of fewer columns, which gives the same rows: lists decide what a row is."""
+        kept = set(uses)
+        own = {use: t for use, t in self.uses.items() if use in kept or use.column in self.lists}
+        return replace(self, uses=own)
+
+    def entries_per_row(self, file: File) -> int:
+        """About how many rows each row of the file becomes."""
+        if not self.lists:
+            return 1
+        if self.entries is None:
+            lists = file.head([file.find(min(self.lists)) or ""]).to_series()
+            return max(len(lists.explode()) // max(len(lists), 1), 1)
+        return max(int(self.entries.sum()) // len(self.entries), 1)
+
     def columns_in(self, file: File) -> dict[str, str]:
         """The columns in use, by this file's names for them."""
         return {file.find(use.column) or "": use.column for use in self.uses}
@@ -104,7 +119,7 @@ class ColumnReader:
         """The cells in use, as written, with a row for each entry of the lists."""
         own = self.columns_in(part.file)
         hints = {name: dtype for name, column in own.items() if (dtype := self._hint(column))}
-        frame = part.read(list(own), hints).rename(own)
+        frame = part.read(list(own), hints).rename(own).rechunk()  # Or each use would do so.
         frame = frame.with_columns(self._split(frame[name]) for name in self.split if name in frame)
         numbers: np.ndarray = np.arange(part.first, part.first + part.rows, dtype=self.row_type)
         frame = frame.with_columns(pl.Series(ROW, numbers))
