@@ -74,7 +74,7 @@ class Listings:
 
     def movers(self, baseline: Hashable, candidate: Hashable, names: Names) -> Queries | None:
         """Among those whose text the sample of names has. None if it has no queries."""
-        named = names.queries()
+        named = names.queries
         if named is None:
             return None
         requests, (old, new) = (

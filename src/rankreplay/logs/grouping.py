@@ -28,26 +28,30 @@ def disjoint(groups: list[np.ndarray]) -> bool:
 def grouping_order(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """An order of the rows that makes equal hashes one run, and the runs' starts."""
     codes, distinct = factorize(hashes)
-    return order_by(frozen(codes), distinct.size)
+    return order_by(codes, distinct.size)
 
 
 def order_by_part(hashes: np.ndarray, parts: int) -> tuple[np.ndarray, np.ndarray]:
     """An order that deals the rows into parts of like size by their hashes, and the starts."""
     # Other bits of a hash number the rows within a part, so these are the highest.
     part = (hashes >> np.uint64(40)) * np.uint64(parts) >> np.uint64(24)
-    return order_by(frozen(part, np.int32), parts)
+    return order_by(part, parts)
+
+
+def order_by(codes: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """A stable counting sort of codes below `count`: the order, and where each code starts."""
+    starts, order = np.zeros(count + 2, np.int64), np.empty(codes.size, np.int32)
+    _sort_by_counting(frozen(codes, np.int32), starts, order)
+    return order, starts[:-1]
 
 
 @kernel
-def order_by(codes: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """A stable counting sort of codes below `count`: the order, and where each code starts."""
-    starts = np.zeros(count + 2, np.int64)
-    for code in codes:
-        starts[code + 2] += 1
-    for code in range(count):
-        starts[code + 2] += starts[code + 1]
-    order = np.empty(codes.size, np.int64)
+def _sort_by_counting(codes: np.ndarray, starts: np.ndarray, order: np.ndarray) -> None:
     for row in range(codes.size):
-        order[starts[codes[row] + 1]] = row
-        starts[codes[row] + 1] += 1
-    return order, starts[:-1]
+        starts[np.uint32(codes[row] + 2)] += 1
+    for code in range(2, starts.size):
+        starts[code] += starts[code - 1]
+    for row in range(codes.size):
+        at = np.uint32(codes[row] + 1)
+        order[np.uint64(starts[at])] = row
+        starts[at] += 1

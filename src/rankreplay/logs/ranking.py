@@ -51,7 +51,7 @@ class Ranking:
 
     def entry(self, ids: np.ndarray, items: np.ndarray) -> np.ndarray:
         """The number of each, or -1. Within a list, a lower number ranks higher."""
-        return self.entries.find(combine(frozen(ids), frozen(items)))
+        return self.entries.find(combine(ids, items))
 
     def ids_of(self, batch: Batch) -> np.ndarray:
         """What each request's list is found by."""

@@ -84,7 +84,7 @@ class SideTable:
         wanted, pieces = _Dealt(spool, {KEY: np.uint64, AT: np.int32}), 0
         for keys in asked:
             order, starts = order_by_part(keys, self._parts)
-            wanted.add({KEY: gather(keys, order), AT: order.astype(np.int32)}, starts)
+            wanted.add({KEY: gather(keys, order), AT: order}, starts)
             pieces += 1
 
         def within(part: int) -> tuple[Columns, np.ndarray]:

@@ -41,7 +41,7 @@ class Candidates:
 
     @cached
     def salt(self) -> np.ndarray:
-        return frozen(mix(frozen(self.request), self.seed))
+        return frozen(mix(self.request, self.seed))
 
     @cached
     def has_gap(self) -> np.ndarray:

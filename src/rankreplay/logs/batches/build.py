@@ -9,8 +9,8 @@ import polars as pl
 
 from rankreplay.base.batch import Batch
 from rankreplay.base.errors import InputError
+from rankreplay.base.groups import examples
 from rankreplay.base.hashing import combine, factorize
-from rankreplay.base.jit import frozen
 from rankreplay.base.moving import gather
 from rankreplay.logs.batches import role_fit
 from rankreplay.logs.batches.packed import PackedBatch
@@ -114,10 +114,9 @@ def keys_of(parts: list[np.ndarray], rows: int) -> tuple[np.ndarray, np.ndarray,
         return np.zeros(rows, np.int32), np.zeros(1, np.uint64), np.empty((0, 1), np.uint64)
     hashes = parts[0]
     for part in parts[1:]:
-        hashes = combine(frozen(hashes), frozen(part))
+        hashes = combine(hashes, part)
     key, keys = factorize(hashes)
-    example = np.empty(keys.size, np.int64)
-    example[key] = np.arange(rows)
+    example = examples(key, keys.size)
     return key, keys, np.stack([gather(part, example) for part in parts])
 
 

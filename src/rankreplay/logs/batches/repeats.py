@@ -12,7 +12,9 @@ def repeats(starts: np.ndarray, item: np.ndarray, position: np.ndarray) -> np.nd
     """For each row, whether an earlier row of its request has its item, or its slot."""
     size = 1 << max(12, int(4 * np.diff(starts).max()).bit_length())
     last_rows = np.full(size, -1, np.int32), np.full(MAX_POSITION + 1, -1, np.int32)
-    return _repeats(frozen(starts), frozen(item), frozen(position), *last_rows)
+    found = np.empty(item.size, np.uint8)
+    _repeats(frozen(starts), frozen(item), frozen(position), *last_rows, found)
+    return found
 
 
 @kernel
@@ -22,9 +24,9 @@ def _repeats(
     position: np.ndarray,
     by_item: np.ndarray,
     by_slot: np.ndarray,
-) -> np.ndarray:
+    found: np.ndarray,
+) -> None:
     # The tables hold row numbers, so an entry from an earlier request is free with no clearing.
-    found = np.zeros(item.size, np.uint8)
     mask = np.uint64(by_item.size - 1)
     for request in range(starts.size - 1):
         start = starts[request]
@@ -37,4 +39,3 @@ def _repeats(
                 (by_slot[slot] >= start) & (slot > 0)
             )
             by_item[at] = by_slot[slot] = row
-    return found

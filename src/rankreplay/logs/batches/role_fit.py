@@ -12,6 +12,7 @@ import polars as pl
 from polars import col
 
 from rankreplay.base.batch import Batch
+from rankreplay.base.groups import runs_taken
 from rankreplay.base.hashing import uniform
 
 # Whole requests are drawn from all of the log. This many rows show a fault in 1 row of 10,000.
@@ -34,7 +35,7 @@ def sample_of(batch: Batch, log_rows: int) -> pl.DataFrame:
     """This batch's share of the sample. `context` is what the key has beside the item."""
     drawn = np.flatnonzero(uniform(batch.request, 0) < SAMPLE_ROWS / max(log_rows, 1))
     sizes = batch.starts[drawn + 1] - batch.starts[drawn]
-    rows = np.repeat(batch.starts[drawn] - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
+    rows = runs_taken(batch.starts, drawn)[1]
     has_context = batch.key_parts.shape[0] > 1
     columns = {
         "request": np.repeat(batch.request[drawn], sizes),

@@ -25,12 +25,12 @@ def hash_ids(column: pl.Series) -> np.ndarray:
         plain = np.where(whole < 0, -plain ^ _NEGATIVE, plain)
     if column.null_count():
         plain = np.where(column.is_null().to_numpy(), _EMPTY, plain)
-    return mix(frozen(plain), 0)
+    return mix(plain, 0)
 
 
 def hash_together(columns: Iterable[pl.Series]) -> np.ndarray:
     """One hash for the ids on each row."""
-    return reduce(lambda a, b: combine(frozen(a), frozen(b)), map(hash_ids, columns))
+    return reduce(lambda a, b: combine(a, b), map(hash_ids, columns))
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -76,13 +76,16 @@ def _hash_each(column: pl.Series) -> np.ndarray:
     joined = np.frombuffer(column.str.join("").cast(pl.Binary).item() + bytes(9), np.uint8)
     words = np.ndarray(joined.size - 7, "<u8", joined, strides=(1,))  # Eight bytes from each byte.
     lengths = column.str.len_bytes().fill_null(0).to_numpy()
-    return mix(frozen(_read_texts(joined, words, frozen(lengths, np.uint32))), 0)
+    plain = np.empty(lengths.size, np.uint64)
+    _read_texts(joined, words, frozen(lengths, np.uint32), plain)
+    return mix(plain, 0)
 
 
 @kernel
-def _read_texts(joined: np.ndarray, words: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+def _read_texts(
+    joined: np.ndarray, words: np.ndarray, lengths: np.ndarray, plain: np.ndarray
+) -> None:
     """The number that each text spells in the one usual way, or else a hash of its bytes."""
-    plain = np.empty(lengths.size, np.uint64)
     end = 0
     for i in range(lengths.size):
         start = end
@@ -113,4 +116,3 @@ def _read_texts(joined: np.ndarray, words: np.ndarray, lengths: np.ndarray) -> n
             value = (value ^ (value >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
             value ^= value >> np.uint64(32)
         plain[i] = value
-    return plain

@@ -37,7 +37,8 @@ def evaluate(source: Source, values: Values, rows: int) -> pl.Series:
         column = evaluate(inner, values, rows).alias(name)
         if source.expression.kinds[name] == "time":
             column = (column * 1e6).round().cast(pl.Int64, strict=False)
-        columns.append(column.fill_nan(None) if column.dtype.is_float() else column)
+        has_nan = column.dtype.is_float() and column.is_nan().any()
+        columns.append(column.fill_nan(None) if has_nan else column)
     try:
         frame = frame_of(columns, rows)
         return frame.with_columns(source.expression.expr.alias("\0"))["\0"]

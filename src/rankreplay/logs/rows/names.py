@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
+from rankreplay.base.cached import cached
 from rankreplay.base.hashing import HashIndex, sample_draw
 from rankreplay.logs.cells.ids import as_text
 
@@ -16,8 +17,9 @@ def sample_names(
     ids: Mapping[str, pl.Series], hashes: Mapping[str, np.ndarray], log_rows: int, seed: int
 ) -> pl.DataFrame:
     """Each role's id, and its hash, on the rows of a sample of the requests."""
-    rows = np.flatnonzero(sample_draw(hashes["request"], seed) < NAMED_ROWS / max(log_rows, 1))
-    names = {role: own.gather(rows) for role, own in ids.items()}
+    drawn = sample_draw(hashes["request"], seed) < NAMED_ROWS / max(log_rows, 1)
+    marked, rows = pl.Series(drawn), np.flatnonzero(drawn)
+    names = {role: own.filter(marked).rechunk() for role, own in ids.items()}
     # Text is copied, because a view of it would keep all of its slice in memory.
     names |= {role: own + "" for role, own in names.items() if own.dtype == pl.String}
     return pl.DataFrame(names | {f"{role} hash": hashes[role][rows] for role in ids})
@@ -31,10 +33,16 @@ class Names:
         """Which of these request hashes are in the sample."""
         if self._table is None:
             return np.zeros(requests.size, bool)
+        return self._requests.find(requests) >= 0
+
+    @cached
+    def _requests(self) -> HashIndex:
+        assert self._table is not None
         sampled = HashIndex()
         sampled.add(self._table["request hash"].to_numpy())
-        return sampled.find(requests) >= 0
+        return sampled
 
+    @cached
     def queries(self) -> pl.DataFrame | None:
         """Each sampled `query` as text, with its `query hash`. None unless the key has it."""
         if self._table is None or "query" not in self._table:

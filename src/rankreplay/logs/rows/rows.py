@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from rankreplay.base.groups import examples
 from rankreplay.base.moving import gather, scatter
 
 BAD, RECENT = 1, 2  # The bits of the column "flags".
@@ -41,7 +42,7 @@ class CheckedRows:
 
     def dealt(self, order: np.ndarray, starts: np.ndarray) -> list["CheckedRows"]:
         """All the rows in this order, cut at `starts`. With few hands, it pays to read in turn."""
-        to = scatter(np.arange(order.size), order)
+        to = examples(order, order.size)
         moved = CheckedRows(
             {
                 name: scatter(own, to) if isinstance(own, np.ndarray) else own.gather(order)
