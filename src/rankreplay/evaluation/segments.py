@@ -76,17 +76,22 @@ class Breakdown:
         """The largest segments. `forecasts` are those of the whole log."""
         value, hashes = factorize(self.sums["value"])
         requests = np.bincount(value, self.sums["requests"])
+        largest = np.argsort(-requests.round(6), kind="stable")[:MOST_LISTED]
+        # A ranking's new items may bring a value that no logged row has.
+        largest, total = largest[requests[largest] != 0], requests.sum()
+        listed = np.flatnonzero(np.isin(value, largest))
+        cells = [listed[own] for own in value[listed] == largest[:, None]]
+        lifts = {
+            outcome: _lifts(*self._parts(sides, outcome), cells, whole)
+            for outcome, whole in forecasts.items()
+        }
         return [
             Segment(
                 value=self._name(hashes[index]),
-                share=requests[index] / requests.sum(),
-                outcomes={
-                    outcome: _lift(*self._parts(sides, outcome), value == index, whole)
-                    for outcome, whole in forecasts.items()
-                },
+                share=requests[index] / total,
+                outcomes={outcome: own[rank] for outcome, own in lifts.items()},
             )
-            for index in np.argsort(-requests.round(6), kind="stable")[:MOST_LISTED]
-            if requests[index]  # A ranking's new items may bring a value that no logged row has.
+            for rank, index in enumerate(largest)
         ]
 
     def movers(self, sides: Sides, outcomes: Sequence[str], requests: float) -> Advertisers:
@@ -131,21 +136,26 @@ class Breakdown:
         return None if name is None else str(name)
 
 
-def _lift(
-    sides: list[np.ndarray], per: list[np.ndarray], cells: np.ndarray, whole: Estimate
-) -> Lift:
-    """The whole log's margin grows as if the segment had been a log of its own."""
-    old = sides[0]
-    if not abs(old[cells].sum()) > 0 or whole.lift_low is None or whole.lift_high is None:
-        return Lift()
+def _lifts(
+    sides: list[np.ndarray], per: list[np.ndarray], segments: list[np.ndarray], whole: Estimate
+) -> list[Lift]:
+    """For each segment's cells. The whole log's margin grows as if it had been a log of its own."""
+    if whole.lift_low is None or whole.lift_high is None:
+        return [Lift() for _ in segments]
+    whole_margin, whole_old = (whole.lift_high - whole.lift_low) / 2, sides[0].sum()
+    limits = NOT_NEGATIVE if all(one.min() >= 0 for one in (*sides, *per)) else UNLIMITED
 
-    def totals(side: int) -> Totals:
-        over = per[side][cells] if per else np.ones(cells.sum())
+    def totals(side: int, cells: np.ndarray) -> Totals:
+        over = per[side][cells] if per else np.ones(cells.size)
         columns = {"direct": sides[side][cells], "requests": over}
         return Totals({name: np.pad(one, (0, BUCKETS - one.size)) for name, one in columns.items()})
 
-    margin = (whole.lift_high - whole.lift_low) / 2 * math.sqrt(abs(old.sum() / old[cells].sum()))
-    uncertainty = Uncertainty(lift_variances={"log": (margin / normal_quantile(0.95)) ** 2})
-    limits = NOT_NEGATIVE if np.min([*sides, *per]) >= 0 else UNLIMITED
-    found = estimate(dm, totals(1), totals(0), limits=limits, uncertainty=uncertainty)
-    return Lift(lift=found.lift, lift_low=found.lift_low, lift_high=found.lift_high)
+    def lift(cells: np.ndarray) -> Lift:
+        if not abs(old := sides[0][cells].sum()) > 0:
+            return Lift()
+        margin = whole_margin * math.sqrt(abs(whole_old / old))
+        doubt = Uncertainty(lift_variances={"log": (margin / normal_quantile(0.95)) ** 2})
+        found = estimate(dm, totals(1, cells), totals(0, cells), limits=limits, uncertainty=doubt)
+        return Lift(lift=found.lift, lift_low=found.lift_low, lift_high=found.lift_high)
+
+    return [lift(cells) for cells in segments]

@@ -31,6 +31,10 @@ class ColumnarFile(File):
     def is_local_parquet(self) -> bool:
         return self.scan.func is pl.scan_parquet and "://" not in self.name
 
+    def stored(self, columns: Sequence[str]) -> list[str]:
+        """A field is read without the rest of its object."""
+        return [name for name in dict.fromkeys(columns) if name not in self.folders]
+
     def cut(self, rows: int, columns: Sequence[str], spool: Spool | None) -> list[Slice]:
         with reading(self.name):
             total = self.scan().select(pl.len()).collect().item()
@@ -40,7 +44,11 @@ class ColumnarFile(File):
         return [Slice(self, start, end - start) for start, end in pairwise([*starts, total])]
 
     def read(self, part: Slice, columns: Sequence[str], hints: Hints) -> pl.DataFrame:
-        return self.scan().select(named(columns)).slice(part.start, part.rows).collect()
+        own = (
+            self.fields[name].within(self.schema) if name in self.fields else named([name])
+            for name in columns
+        )
+        return self.scan().select(own).slice(part.start, part.rows).collect()
 
     def first_rows(self, columns: Sequence[str]) -> pl.DataFrame:
         return self.read(Slice(self, 0, SAMPLE_ROWS), columns, {})

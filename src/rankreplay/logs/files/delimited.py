@@ -15,7 +15,7 @@ import polars as pl
 
 from rankreplay.base.errors import InputError
 from rankreplay.logs.files import quotes
-from rankreplay.logs.files.file import SAMPLE_ROWS, File, Hints, Slice, named
+from rankreplay.logs.files.file import SAMPLE_ROWS, File, Hints, Slice, named, reading
 from rankreplay.logs.files.regular import regular_rows
 from rankreplay.logs.files.text import (
     SAMPLE_BYTES,
@@ -47,6 +47,7 @@ class DelimitedFile(TextFile):
     separator: str
     # How a quote is written within a cell: as "", as \", or as it is, with no cell in quotes.
     quoting: Literal["doubled", "backslash", "none"] = "doubled"
+    header: bytes = b""  # As it is written, where it is the file's first line.
     quoted_header: bool = False
     padded: bool = False  # Spaces stand around the cells.
     slow: set[str] = field(default_factory=set)  # Columns that polars cannot read as floats.
@@ -139,6 +140,10 @@ class DelimitedFile(TextFile):
     def first_rows(self, columns: Sequence[str]) -> pl.DataFrame:
         return self._tidy(self._parse(self.sample(), columns, rows=SAMPLE_ROWS))
 
+    def as_text(self, data: bytes, rows: int) -> pl.DataFrame:
+        """Every cell of the first of these rows."""
+        return self._parse(data, list(self.schema), rows=rows)
+
     def _standard(self, data: bytes) -> bytes:
         return quotes.doubled(data) if self.quoting == "backslash" else data
 
@@ -170,12 +175,40 @@ class DelimitedFile(TextFile):
     def _tidy(self, frame: pl.DataFrame) -> pl.DataFrame:
         if self.padded:
             frame = frame.with_columns(pl.col(pl.String).str.strip_chars())
-        lists = named([name for name in frame.columns if self.is_list(name)])
-        cells = lists.str.strip_chars("[] ").replace("", None).str.split(",")
+        if not (lists := [name for name in frame.columns if self.is_list(name)]):
+            return frame
+        cells = named(lists).str.strip_chars("[] ").replace("", None).str.split(",")
         return frame.with_columns(cells.list.eval(pl.element().str.strip_chars(" '\"")))
 
 
-def open_delimited(text: TextSource, settings: FileSettings, header: bool = True) -> File:
+def open_delimited(
+    text: TextSource, settings: FileSettings, header: bool = True, previous: File | None = None
+) -> File:
+    """`previous` is the file before it in the same table."""
+    file = _laid_out_as(previous, text) or _sniffed(text, settings, header)
+    file.with_fitting_quoting(lambda: _read_first_rows(file, settings))
+    return file
+
+
+def _laid_out_as(other: File | None, text: TextSource) -> DelimitedFile | None:
+    """The parts of an export repeat one header, and sniffing takes longer than reading a part."""
+    if not isinstance(other, DelimitedFile) or not other.header.endswith(b"\n"):
+        return None
+    if text.read(0, len(other.header)) != other.header:
+        return None
+    return DelimitedFile(
+        name=text.path,
+        text=text,
+        schema=dict.fromkeys(other.schema, pl.String()),
+        offset=other.offset,
+        line=other.line,
+        separator=other.separator,
+        header=other.header,
+        quoted_header=other.quoted_header,
+    )
+
+
+def _sniffed(text: TextSource, settings: FileSettings, header: bool) -> DelimitedFile:
     sample = text.read(0, SAMPLE_BYTES).decode(errors="ignore")
     mark = "\ufeff" if sample.startswith("\ufeff") else ""
     sample = sample.removeprefix(mark)
@@ -205,11 +238,11 @@ def open_delimited(text: TextSource, settings: FileSettings, header: bool = True
         offset=len((mark + skipped).encode()),
         line=lines + 1,
         separator=separator,
+        header=(mark + skipped).encode() if header and not before else b"",
         quoted_header=header and f'"{cells[-1]}"' in skipped,
     )
     if any(len(cells) > 1 and all(cells) for start, _, cells in rows if start < before):
         file.notes.append(f"{text.path}: the table starts on line {before + 1}, below a title.")
-    file.with_fitting_quoting(lambda: _read_first_rows(file, settings))
     return file
 
 
@@ -281,7 +314,8 @@ def _read_first_rows(file: DelimitedFile, settings: FileSettings) -> None:
     sample = file.sample()
     if fault := file.lines(sample).fault if sample else None:
         raise InputError(f"{file.name}, line {file.line + fault[0]}: {fault[1]}")
-    head = file.head(list(file.schema)).head(_SNIFFED_ROWS)
+    with reading(file.name):
+        head = file.as_text(sample, _SNIFFED_ROWS)
     if not head.height:
         return
     cells = pl.concat(head.get_columns()).drop_nulls()

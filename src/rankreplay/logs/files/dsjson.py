@@ -6,7 +6,7 @@ of its `_outcomes`.
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -25,9 +25,8 @@ _HAS_CONTEXT = re.compile(rb'(?m)^\s*\{.*"c"\s*:\s*\{.*$')
 
 @dataclass(kw_only=True, eq=False)
 class DsjsonFile(JsonLinesFile):
-    def _parse(self, data: bytes, columns: Sequence[str], line: int) -> pl.DataFrame:
-        schema = {name: self.schema[name] for name in columns}
-        features = any(name.startswith(("context_", "action_")) for name in columns)
+    def _parse(self, data: bytes, schema: dict[str, pl.DataType], line: int) -> pl.DataFrame:
+        features = any(name.startswith(("context_", "action_")) for name in schema)
         return as_frame(
             self.rows(data, line, features), schema | {SKIPPED: pl.String(), FAULT: pl.String()}
         )

@@ -71,7 +71,9 @@ def _query(paths: list[str], settings: FileSettings, query: str) -> File:
 
 def _at(paths: list[str], settings: FileSettings, header: bool) -> list[File]:
     listing = list_tables(paths)
-    opened = [_open(found, settings, header) for found in listing.tables]
+    opened: list[File] = []
+    for found in listing.tables:
+        opened.append(_open(found, settings, header, opened[-1] if opened else None))
     share_keys(opened)
     for file, found in zip(opened, listing.tables, strict=True):
         file.folders = {key: value for key, value in found.partitions() if not file.find(key)}
@@ -89,19 +91,19 @@ def _some(paths: list[str]) -> str:
     return without_secrets(paths[0]) + f" and {len(paths) - 1:,} more" * (len(paths) > 1)
 
 
-def _open(found: Found, settings: FileSettings, header: bool) -> File:
+def _open(found: Found, settings: FileSettings, header: bool, previous: File | None) -> File:
     if found.is_delta:
         return open_delta(found.path)
     if "://" in found.path:
         return open_columnar(found.path, "parquet")
     with reading(found.path):
         version = FileVersion.of(Path(found.path).absolute())
-    file = _by_content(found.path, settings, header)
+    file = _by_content(found.path, settings, header, previous)
     file.version = version
     return file
 
 
-def _by_content(name: str, settings: FileSettings, header: bool) -> File:
+def _by_content(name: str, settings: FileSettings, header: bool, previous: File | None) -> File:
     with reading(name), Path(name).open("rb") as stream:
         magic = stream.read(8)
     if database := sql.database_kind(name):
@@ -131,5 +133,5 @@ def _by_content(name: str, settings: FileSettings, header: bool) -> File:
     if kind != "csv" and re.match(rb"\s*\[\s*\{", start[offset:]):
         return open_json_array(text, offset)
     if kind == "csv" or not (kind or _OBJECT.match(start[offset:])):
-        return open_delimited(text, settings, header)
+        return open_delimited(text, settings, header, previous)
     return open_json_lines(text, offset)

@@ -1,8 +1,11 @@
-"""JSON Lines. Values are read as text, so that a column may mix 7 and "007"."""
+"""JSON Lines. All but plain numbers are read as text, so that a column may mix 7 and "007"."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
+from types import NoneType
 from typing import Any
 
 import polars as pl
@@ -10,6 +13,7 @@ import polars as pl
 from rankreplay.base.errors import InputError
 from rankreplay.logs.files.columnar import open_frame
 from rankreplay.logs.files.file import SAMPLE_ROWS, File, Hints, Slice, plain_name
+from rankreplay.logs.files.nested import Steps, fields_of, narrowed
 from rankreplay.logs.files.text import (
     Lines,
     TextFile,
@@ -24,18 +28,38 @@ _DEEPEST = 12  # Below this many levels of objects and lists, a value stays JSON
 
 @dataclass(kw_only=True, eq=False)
 class JsonLinesFile(TextFile):
+    # Of each column and field on the first lines, where numbers are not yet taken for text.
+    written: dict[str, pl.DataType] = field(default_factory=dict)
+
     def lines(self, block: bytes) -> Lines:
         starts = line_starts(as_array(block) == 10)
         return Lines(starts.size, blank_lines(block, starts, b""))
 
+    def stored(self, columns: Sequence[str]) -> list[str]:
+        """A field is read without the rest of its object."""
+        return [name for name in dict.fromkeys(columns) if name not in self.folders]
+
     def read(self, part: Slice, columns: Sequence[str], hints: Hints) -> pl.DataFrame:
-        return self._parse(self.bytes_of(part), columns, part.line or 1)
+        data = self.bytes_of(part)
+        if quick := {name: own for name, own in hints.items() if self._is_written_as(name, own)}:
+            with suppress(pl.exceptions.PolarsError):  # Reading text will find the odd value.
+                return pl.read_ndjson(data, schema=self._schema_for(columns, quick))
+        return self._parse(data, self._schema_for(columns, {}), part.line or 1)
 
     def first_rows(self, columns: Sequence[str]) -> pl.DataFrame:
-        return self._parse(self.sample(), columns, 1).head(SAMPLE_ROWS)
+        return self._parse(self.sample(), self._schema_for(columns, {}), 1).head(SAMPLE_ROWS)
 
-    def _parse(self, data: bytes, columns: Sequence[str], line: int) -> pl.DataFrame:
-        schema = {name: self.schema[name] for name in columns}
+    def _is_written_as(self, name: str, number: pl.DataType) -> bool:
+        dtype = self.written.get(name)
+        return (dtype.inner if isinstance(dtype, pl.List) else dtype) in (pl.Int64, number)
+
+    def _schema_for(self, columns: Sequence[str], types: Hints) -> dict[str, pl.DataType]:
+        def steps(name: str) -> Steps:
+            return (own.column, *own.steps) if (own := self.fields.get(name)) else (name,)
+
+        return narrowed(self.schema, {steps(name): types.get(name) for name in columns})
+
+    def _parse(self, data: bytes, schema: dict[str, pl.DataType], line: int) -> pl.DataFrame:
         try:
             return pl.read_ndjson(data, schema=schema)
         except pl.exceptions.PolarsError:
@@ -45,7 +69,9 @@ class JsonLinesFile(TextFile):
 
 def open_json_lines(text: TextSource, offset: int) -> File:
     file = JsonLinesFile(name=text.path, text=text, offset=offset, schema={})
-    file.schema = schema_of(list(records(text.path, file.sample(), 1)))
+    types = _types_of(list(records(text.path, file.sample(), 1)))
+    file.schema = _merged([types])
+    file.written = types | {name: own.dtype for name, own in fields_of(types).items()}
     return file
 
 
@@ -88,25 +114,31 @@ def _loads(written: bytes, place: str) -> Any:
         raise InputError(f"{place}: this is not JSON ({reason}). Is it truncated?") from error
 
 
-def schema_of(rows: list[dict[str, Any]], depth: int = 0) -> dict[str, pl.DataType]:
-    """Objects and lists keep their shape, and everything within them is text."""
-    values: dict[str, list[Any]] = {}
+def schema_of(rows: list[dict[str, Any]]) -> dict[str, pl.DataType]:
+    return _merged([_types_of(rows)])
+
+
+def _types_of(rows: list[dict[str, Any]], depth: int = 0) -> dict[str, pl.DataType]:
+    values: dict[str, list[Any]] = defaultdict(list)
     for row in rows:
         for name, value in row.items():
-            values.setdefault(name, []).append(value)
+            values[name].append(value)
     return {name: _type_of(own, depth) for name, own in values.items() if name.isprintable()}
 
 
 def _type_of(values: list[Any], depth: int) -> pl.DataType:
-    if depth < _DEEPEST:
-        if lists := [value for value in values if isinstance(value, list)]:
-            return pl.List(_type_of([entry for own in lists for entry in own], depth + 1))
-        if fields := schema_of([value for value in values if isinstance(value, dict)], depth + 1):
-            return pl.Struct(fields)
-    return pl.String()
+    kinds = {*map(type, values)} - {NoneType}
+    if depth < _DEEPEST and list in kinds:
+        entries = [entry for own in values if isinstance(own, list) for entry in own]
+        return pl.List(_type_of(entries, depth + 1))
+    if depth < _DEEPEST and dict in kinds:
+        fields = _types_of([own for own in values if isinstance(own, dict)], depth + 1)
+        return pl.Struct(fields) if fields else pl.String()
+    return pl.Int64() if kinds <= {int} else pl.Float64() if kinds <= {int, float} else pl.String()
 
 
 def _merged(schemas: list[Mapping[str, Any]]) -> dict[str, pl.DataType]:
+    """Objects and lists keep their shape, and everything within them is text."""
     names = {name: None for schema in schemas for name in schema}
     return {name: _widest([own[name] for own in schemas if name in own]) for name in names}
 

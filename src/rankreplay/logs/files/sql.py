@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
 import polars as pl
@@ -21,6 +22,8 @@ from rankreplay.logs.files.file import FAULT, File, reading
 from rankreplay.logs.files.streams import open_stream
 
 _BATCH_ROWS = 1 << 16
+_SQLITE_ROWS = 1 << 11  # So few that their Python objects stay in the processor's cache.
+_VIEW = '"rows of the query"'
 _READING = (
     sqlite3.SQLITE_SELECT,
     sqlite3.SQLITE_READ,
@@ -46,7 +49,7 @@ def query_database(path: str, sql: str) -> File:
     with _sqlite(path, sql) as cursor:
         schema = pyarrow.schema([(name, pyarrow.string()) for name, *_ in cursor.description])
     _check_names(schema.names)
-    file = open_stream(path, schema, partial(_sqlite_batches, path, sql))
+    file = open_stream(path, schema, partial(_sqlite_batches, path, sql, schema.names))
     file.textual = True  # Any cell may have any type, so they are read as a text file's are.
     return file
 
@@ -61,12 +64,13 @@ def query_tables(name: str, tables: Mapping[str, list[File]], sql: str) -> File:
 
 
 @contextmanager
-def _sqlite(path: str, sql: str) -> Iterator[sqlite3.Cursor]:
+def _sqlite(path: str, sql: str, first: str = "") -> Iterator[sqlite3.Cursor]:
     uri = f"{Path(path).absolute().as_uri()}?mode=ro"
     try:
         with closing(sqlite3.connect(uri, uri=True, check_same_thread=False)) as database:
             names = database.execute("select name from sqlite_master where type != 'index'")
             tables = ", ".join(name for (name,) in names)
+            database.execute(first)
             database.set_authorizer(lambda action, *_: int(action not in _READING))
             cursor = database.execute(sql)
             if cursor.description is None:
@@ -79,16 +83,20 @@ def _sqlite(path: str, sql: str) -> Iterator[sqlite3.Cursor]:
         raise InputError(f"{path}: `sql` failed: {error}.{fix}") from error
 
 
-def _sqlite_batches(path: str, sql: str, columns: list[str]) -> Iterator[Any]:
-    import pyarrow
+def _sqlite_batches(path: str, sql: str, names: list[str], columns: list[str]) -> Iterator[Any]:
+    """Each cell becomes a Python object, so a view leaves out the columns that are not used."""
+    view = f"create temp view {_VIEW}({', '.join(f'c{n}' for n in range(len(names)))}) as {sql}"
+    used = ", ".join(f"c{names.index(name)}" for name in columns)
+    with _sqlite(path, f"select {used} from {_VIEW}", view) as cursor:
+        while rows := cursor.fetchmany(_SQLITE_ROWS):
+            cells = map(_texts, zip(*rows, strict=True))
+            yield pl.DataFrame(dict(zip(columns, cells, strict=True))).to_arrow()
 
-    with _sqlite(path, sql) as cursor:
-        names = [name for name, *_ in cursor.description]
-        while rows := cursor.fetchmany(_BATCH_ROWS):
-            cells = dict(zip(names, zip(*rows, strict=True), strict=True))
-            yield pyarrow.record_batch(
-                {name: pyarrow.array(map(_text, cells[name]), pyarrow.string()) for name in columns}
-            )
+
+def _texts(cells: tuple[object, ...]) -> pl.Series:
+    if {*map(type, cells)} - {NoneType} in ({int}, {float}, {str}):
+        return pl.Series(cells).cast(pl.String)
+    return pl.Series([*map(_text, cells)], dtype=pl.String)
 
 
 def _text(cell: object) -> str | None:
