@@ -33,7 +33,7 @@ from rankreplay.simulator import CHANGES, Marketplace, Simulation
 CANDIDATES, FILES = 10, 1_000
 OF_REQUEST = ["request", "time", "user", "query"]
 OF_RESULT = ["item", "advertiser", "position", "click", "bid", "p_prod", "p_new"]
-FEATURES = ["f_query", "f_ad", "f_pair"]
+FEATURES = ["f_query", "f_ad", "f_pair", "f_context"]
 REWARDS = {"orders": "conversion", "sales": "conversion_value"}
 
 

@@ -10,6 +10,8 @@ import numpy as np
 import polars as pl
 
 from rankreplay.base.errors import InputError
+from rankreplay.base.hashing import combine, factorize
+from rankreplay.base.jit import frozen
 from rankreplay.policies.categories import Categories
 
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
@@ -64,7 +66,20 @@ class BoosterScores:
                 # A category that training never saw is missing, as in LightGBM's own predict.
                 column = codes if known.form == "category" else column
             matrix[:, index] = _numbers(column).to_numpy()
-        return self.booster.predict(matrix, num_threads=1)  # Batches already run side by side.
+        example, of_row = _distinct_rows(matrix)
+        # One thread, since batches already run side by side.
+        return self.booster.predict(matrix[example], num_threads=1)[of_row]
+
+
+def _distinct_rows(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Features of a query and an item come again whenever those do, and trees are slow to walk."""
+    hashes = np.zeros(len(matrix), np.uint64)
+    for column in matrix.T:
+        hashes = combine(frozen(hashes), frozen(column.view(np.uint64)))
+    of_row, distinct = factorize(hashes)
+    example = np.empty(distinct.size, np.intp)
+    example[of_row] = np.arange(of_row.size)
+    return example, of_row
 
 
 def _numbers(column: pl.Series) -> pl.Series:

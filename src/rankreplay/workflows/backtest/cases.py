@@ -39,7 +39,11 @@ def logged_outcome(inputs: Inputs) -> partial[np.ndarray]:
 
 def observe(inputs: Inputs, log: Requests, depth: int) -> Estimate:
     """The deciding outcome per request, down to this position."""
-    totals = merge(log.map(partial(_observed, logged_outcome(inputs), depth)))
+    return per_request(merge(log.map(partial(observed, logged_outcome(inputs), depth))))
+
+
+def per_request(totals: Totals) -> Estimate:
+    """`totals` are from `observed`."""
     return estimate(lambda s: s["outcome"] / s["requests"], totals)
 
 
@@ -102,7 +106,7 @@ def _outcome(priced: bool, reward: str | None, pages: LoggedPages) -> np.ndarray
     return np.where(pages.rate > 0, pages.rate * (pages.placements.price if priced else 1), 0)
 
 
-def _observed(outcome: partial[np.ndarray], depth: int, batch: Batch) -> Totals:
+def observed(outcome: partial[np.ndarray], depth: int, batch: Batch) -> Totals:
     pages = LoggedPages(batch)
     brought = outcome(pages) * pages.views * (pages.position <= depth)
     requests = np.ones(batch.requests) if pages.request_weight is None else pages.request_weight

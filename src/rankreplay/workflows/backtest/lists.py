@@ -1,23 +1,48 @@
 """Hold out every page that shares one result list, and predict it from the pages that do not."""
 
+import gc
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
 from rankreplay.base.batch import Batch
 from rankreplay.base.errors import InputError
-from rankreplay.base.hashing import factorize
+from rankreplay.base.hashing import HashIndex, factorize
 from rankreplay.base.keyed import KeyedPart, KeyedSums
 from rankreplay.base.progress import progress
+from rankreplay.estimators import Totals
 from rankreplay.evaluation.inputs import Inputs
 from rankreplay.logs import hash_ids
 from rankreplay.logs.pages import LoggedPages
-from rankreplay.logs.parts import part_of
+from rankreplay.logs.parts import in_memory, part_of
 from rankreplay.outcomes.shrinkage import list_hashes
 from rankreplay.results.backtest import Case
-from rankreplay.workflows.backtest.cases import case, observe, over, predict_pages
+from rankreplay.workflows.backtest.cases import (
+    case,
+    logged_outcome,
+    observed,
+    over,
+    per_request,
+    predict_pages,
+)
 
 MOST_LISTS = 100
+_MOST_KEPT_ROWS = 4_000_000  # A larger part is cut from the log again on each pass, to save memory.
+
+
+@dataclass(frozen=True)
+class _List:
+    """The pages of one result list, and what they and the other pages of its query brought."""
+
+    name: str = ""
+    requests: tuple[np.ndarray, ...] = ()
+    own: Totals = field(default_factory=Totals)
+    peers: Totals = field(default_factory=Totals)
+
+    def __add__(self, other: "_List") -> "_List":
+        name, requests = self.name or other.name, self.requests + other.requests
+        return _List(name, requests, self.own + other.own, self.peers + other.peers)
 
 
 def predict_lists(inputs: Inputs, depth: int, min_pages: int) -> tuple[list[Case], list[str]]:
@@ -36,21 +61,12 @@ def predict_lists(inputs: Inputs, depth: int, min_pages: int) -> tuple[list[Case
             'columns = { arm = "variant" }.'
         )
     chosen = usable[np.lexsort((lists.index.hashes[usable], -lists["pages"][usable]))][:MOST_LISTS]
+    tested = _gathered(inputs, depth, lists.index.hashes[chosen], lists["query"][chosen])
     cases = []
-    for done, at in enumerate(chosen):
+    for done, one in enumerate(tested):
         progress("Holding out lists", done, chosen.size)
-        marks = partial(_marks, depth, lists.index.hashes[at], lists["query"][at])
-        held, rest, peers = (
-            part_of(log, partial(marks, role)) for role in ("held", "rest", "peers")
-        )
-        reference = observe(inputs, peers, depth)
-        predicted = {
-            name: over(reference, one)
-            for name, one in predict_pages(inputs, held, rest, depth).items()
-        }
-        predicted["query_mean"] = over(reference, reference)
-        name = next(held.map(partial(_name, depth)))
-        cases.append(case(name, held.requests, observe(inputs, held, depth), reference, predicted))
+        cases.append(_case(inputs, depth, one))
+        gc.collect(1)  # Its models and their sample refer to each other. A full collection is slow.
     notes = [
         "A list's lift is over the other pages of its query. Lists that occurred naturally may "
         "have met different users, so this is a harder test than an A/B log."
@@ -73,13 +89,46 @@ def _count(depth: int, batch: Batch) -> KeyedPart:
     return KeyedPart(hashes, {"pages": pages}, {"query": query[first]})
 
 
-def _marks(
-    depth: int, held: np.uint64, its_query: np.uint64, role: str, batch: Batch
-) -> np.ndarray:
-    lists, query = _lists_and_queries(depth, batch)
-    if role == "held":
-        return lists == held
-    return (lists != held) & ((query == its_query) | (role == "rest"))
+def _gathered(inputs: Inputs, depth: int, lists: np.ndarray, queries: np.ndarray) -> list[_List]:
+    """One pass serves all the lists."""
+    found = [_List() for _ in lists]
+    for parts in inputs.log.map(partial(_in_batch, logged_outcome(inputs), depth, lists, queries)):
+        found = [whole + part for whole, part in zip(found, parts, strict=True)]
+    return found
+
+
+def _in_batch(
+    outcome: partial[np.ndarray], depth: int, lists: np.ndarray, queries: np.ndarray, batch: Batch
+) -> list[_List]:
+    of_request, query = _lists_and_queries(depth, batch)
+
+    def totals_of(requests: np.ndarray) -> Totals:
+        return observed(outcome, depth, batch.take(requests)) if requests.size else Totals()
+
+    found = []
+    for held, its_query in zip(lists, queries, strict=True):
+        own = np.flatnonzero(of_request == held)
+        peers = np.flatnonzero((query == its_query) & (of_request != held))
+        name = _name(depth, batch.take(own[:1])) if own.size else ""
+        found.append(_List(name, (batch.request[own],), totals_of(own), totals_of(peers)))
+    return found
+
+
+def _case(inputs: Inputs, depth: int, tested: _List) -> Case:
+    requests = HashIndex()
+    requests.add(np.concatenate(tested.requests))
+    held, rest = (part_of(inputs.log, partial(_is_in, requests, side)) for side in (True, False))
+    held, rest = (in_memory(one) if one.rows <= _MOST_KEPT_ROWS else one for one in (held, rest))
+    reference = per_request(tested.peers)
+    predicted = {
+        name: over(reference, one) for name, one in predict_pages(inputs, held, rest, depth).items()
+    }
+    predicted["query_mean"] = over(reference, reference)
+    return case(tested.name, held.requests, per_request(tested.own), reference, predicted)
+
+
+def _is_in(requests: HashIndex, wanted: bool, batch: Batch) -> np.ndarray:
+    return (requests.find(batch.request) >= 0) == wanted
 
 
 def _name(depth: int, batch: Batch) -> str:

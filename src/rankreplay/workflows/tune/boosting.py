@@ -96,7 +96,7 @@ class ModelTrainer:
             "objective": "binary",
             "bagging_freq": int("bagging_fraction" in chosen),
             "seed": self.seed,
-            "num_threads": min(cores(), 1 + kept.size // _ROWS_PER_THREAD),
+            "num_threads": min(cores(), 1 + int(kept.sum()) // _ROWS_PER_THREAD),
         }
         try:
             booster = train(
