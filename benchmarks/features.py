@@ -66,6 +66,9 @@ class Cases:
     def sql_parquet(self) -> Task:
         return self._query(self._log)
 
+    def sql_csv(self) -> Task:
+        return self._query(self._file("log.csv", lambda to: self._table.write_csv(to)))
+
     def sql_duckdb(self) -> Task:
         def write(path: Path) -> None:
             with duckdb.connect(path) as database:

@@ -144,3 +144,12 @@ open_log(LogSettings(path={write(as_csv(ROWS))!r}))
 assert not {{"pandas", "pyarrow", "dask", "sklearn"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_parts_that_share_a_header_may_spell_their_cells_differently(write, tmp_path):
+    rows = make_rows(80)
+    write(as_csv(rows[:50], ";").replace(".", ","), "a.csv")
+    write(as_csv(rows[50:100], ";"), "b.csv")
+    write(as_csv(rows[100:150], ";").replace(";shoes;", "; shoes ;"), "c.csv")
+    write(as_csv(rows[150:], ","), "d.csv")
+    assert contents(tmp_path) == expected(rows)

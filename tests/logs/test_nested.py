@@ -8,6 +8,9 @@ from log_making import contents, expected, make_rows, whole
 
 from rankreplay.base.errors import InputError
 from rankreplay.logs import Wanted
+from rankreplay.logs.files import text
+from rankreplay.logs.files.find import open_files
+from rankreplay.scenario.log import FileSettings
 
 ROWS = make_rows(60)
 FRAME = pl.DataFrame(ROWS)
@@ -88,3 +91,22 @@ def test_lists_that_are_written_as_text(tmp_path, small_batches, kind, separator
     path = saved(pages.sort("request"), kind, tmp_path / "log")
     for click in ("click", "item in liked"):
         assert contents(path, list_separator=separator, columns={"click": click}) == expected(rows)
+
+
+@pytest.mark.parametrize("odd", [{"item": "007"}, {"item": 7.5}, {"bid": "0.25"}, {"click": False}])
+def test_a_late_value_in_json_need_not_be_a_number(tmp_path, small_batches, monkeypatch, odd):
+    monkeypatch.setattr(text, "SAMPLE_BYTES", 700)
+    rows = [*ROWS[:-1], ROWS[-1] | odd]
+    lines = (json.dumps(row | {"ad": {"unused": [1]} | row}) for row in rows)
+    (tmp_path / "log").write_text("\n".join(lines))
+    columns = {role: f"ad.{role}" for role in ("item", "bid")}
+    rows[-1]["bid"] = float(rows[-1]["bid"])
+    assert contents(tmp_path / "log", columns=columns) == expected(rows)
+
+
+@pytest.mark.parametrize("kind", ["parquet", "ndjson"])
+def test_a_field_is_read_alone_or_beside_its_whole_object(tmp_path, kind):
+    frame = pl.DataFrame({"*": [[{"a": "1", "b": "2"}]], "c": ["3"]})
+    (file,) = open_files(FileSettings(), saved(frame, kind, tmp_path / "log"))
+    assert file.head(["*.b"]).rows() == [(["2"],)]
+    assert file.head(["*.a", "c", "*"]).rows() == [(["1"], "3", [{"a": "1", "b": "2"}])]

@@ -104,3 +104,20 @@ class Streamer:
 def test_arrow_sources_can_be_opened_more_than_once(small_batches, make):
     source = make(FRAME.to_arrow())
     assert contents(source) == contents(source) == expected(ROWS)
+
+
+def test_an_sqlite_column_may_mix_types(tmp_path):
+    items = [2**60 + 1, 0.5, "007", b"bytes"]
+    with closing(sqlite3.connect(tmp_path / "db")) as database, database:
+        database.execute("create table ads (request, item, unused, bid)")
+        database.executemany("insert into ads values (1, ?, 0, 0.1 + 0.2)", zip(items))
+    sql = "select *, 0 as click, rowid as position from ads order by rowid desc; -- Last first."
+    batch = whole(tmp_path / "db", {"sql": sql})[1]
+    assert batch.labels["item"].to_list() == ["bytes", "007", "0.5", str(2**60 + 1)]
+    assert batch.numbers["bid"].tolist() == [0.1 + 0.2] * 4
+
+
+def test_a_late_cell_decides_the_type_under_a_query(write):
+    rows = make_rows(700)
+    rows[-1]["item"] = "007"
+    assert contents(write(as_csv(rows)), sql="from log") == expected(rows)

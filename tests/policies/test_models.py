@@ -62,6 +62,13 @@ def test_lightgbm_file_matches_names_and_categories(log, booster, tmp_path, kind
     assert scores_of(source, {"model": str(tmp_path / "model.txt")}) == approx(expected, abs=1e-12)
 
 
+def test_lightgbm_on_rows_that_repeat(log, booster):
+    source = log.round({"x": 0, "my feature": 0})
+    source["x"] = source.x.mask(source.x == 1)
+    expected = booster.predict(for_training(source.assign(position=1)))
+    assert scores_of(source, {"model": booster}) == approx(expected, abs=1e-12)
+
+
 def test_lightgbm_file_saved_on_windows(log, booster, tmp_path):
     (tmp_path / "model.txt").write_text(booster.model_to_string(), "utf-8-sig", newline="\r\n")
     found = scores_of(log, {"model": str(tmp_path / "model.txt")})

@@ -18,7 +18,7 @@ from rankreplay.base.errors import InputError
 from rankreplay.logs.cells.ids import text_or_hex
 from rankreplay.logs.cells.numbers import as_type, type_of
 from rankreplay.logs.files.columnar import ColumnarFile
-from rankreplay.logs.files.file import FAULT, File, reading
+from rankreplay.logs.files.file import FAULT, SAMPLE_ROWS, File, reading
 from rankreplay.logs.files.streams import open_stream
 
 _BATCH_ROWS = 1 << 16
@@ -180,10 +180,16 @@ def _as_source(files: list[File]) -> list[str] | pl.DataFrame:
         raise InputError(f"`sql` does not read DSJSON, such as {files[0].name}. Use `filter`.")
     table = pl.concat(parts or [pl.DataFrame(schema=files[0].schema)], how="diagonal_relaxed")
     return table.with_columns(
-        as_type(cells, type_of(cells, files[0].decimal), files[0].decimal)
+        _typed(cells, files[0].decimal)
         for cells in table
         if cells.dtype == pl.String and files[0].is_text(cells.name)
     )
+
+
+def _typed(cells: pl.Series, decimal: str) -> pl.Series | None:
+    """Each type that is tried takes a pass, and the first rows nearly always tell the right one."""
+    typed = as_type(cells, type_of(cells.head(SAMPLE_ROWS), decimal), decimal)
+    return as_type(cells, type_of(cells, decimal), decimal) if typed is None else typed
 
 
 def _identifier(name: str) -> str:
