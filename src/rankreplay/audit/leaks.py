@@ -17,11 +17,15 @@ _KEY_SIZES = (0.3, 1.0, 3.0, 10.0)  # Keys are grouped at these numbers of expec
 _FAINT = 0.01  # A smaller effect may come from a straight line standing in for a curved one.
 _CERTAIN, _FEWEST_CLICKS = 0.98, 20
 _HIGHEST, _MOSTLY = 0.1, 0.6  # A share of the clicks, and a CTR that no curve's error explains.
+# How many times rarer high values must be on unshown rows than on shown ones: beside other
+# evidence, and in the top slot, where there is none.
+_RARER_UNSHOWN, _FAR_RARER_UNSHOWN = 3, 50
 _GLANCE_SHOWN, _MOST_SHOWN = 60_000, 600_000
 
-_FAR_TOO_TIDY = "it fits each item's logged clicks far more closely than chance allows"
-SLIGHT_LEAK = "it fits each item's logged clicks more closely than chance allows"
-"""Every other reason is a gross leak."""
+
+class Leak(NamedTuple):
+    reason: str
+    is_gross: bool = True  # Any leak withholds the lifts. A gross one withholds the levels too.
 
 
 class WithinKeys(NamedTuple):
@@ -96,17 +100,21 @@ def _means(group: np.ndarray, values: np.ndarray) -> np.ndarray:
     return (np.bincount(group, values) / np.maximum(np.bincount(group), 1)).take(group)
 
 
-def leak_sign(with_score: Fit, without: Fit, within_keys: WithinKeys | None) -> str | None:
+def leak_sign(with_score: Fit, without: Fit, within_keys: WithinKeys | None) -> Leak | None:
     """Why the score that only the first fit sees has leaked, or None."""
     tidiness = _tidiness(with_score)
     is_tidy = (tidiness > _SURELY) & (tidiness > _tidiness(without) + _SURELY / 2)
     # Uneven weights make residuals noisier than the test allows for.
     if is_tidy.any() and with_score.pages.is_evenly_weighted:
-        return _FAR_TOO_TIDY if tidiness.max() > 2 * _SURELY else SLIGHT_LEAK
+        is_gross = bool(tidiness.max() > 2 * _SURELY)
+        how = "far more" if is_gross else "more"
+        return Leak(f"it fits each item's logged clicks {how} closely than chance allows", is_gross)
     if within_keys and within_keys.follows_clicks:
-        return "it rises on clicked rows with no matching fall on those that were passed over"
+        return Leak("it rises on clicked rows with no matching fall on those that were passed over")
     if _knows_who_looked(with_score):
-        return "low on the page, its highest values are clicked more often than users look there"
+        return Leak(
+            "low on the page, its highest values are clicked more often than users look there"
+        )
     return None
 
 
@@ -121,13 +129,13 @@ def _knows_who_looked(fit: Fit) -> bool:
     if not is_plain or (low & clicked).sum() < _FEWEST_CLICKS:
         return False
     own = model.formula.attractiveness(model.theta, fit.columns)
-    bar = np.quantile(own[low & clicked], 1 - _HIGHEST, method="lower")
+    bar = _least_of_highest(own[low & clicked], _HIGHEST)
     top = low & (own >= bar)
     ctr, examined = clicked[top].mean(), fit.curve.take(pages.position[top]).mean()
     if ctr < _MOSTLY or ctr - examined < 3 * np.sqrt(0.25 / top.sum()):
         return False
     unshown = model.predict(pages, None).attractiveness[pages.batch.position == 0]
-    return bool((unshown >= bar).sum() <= unshown.size * top.sum() / low.sum() / 3)
+    return _seldom_reach(unshown, bar, top.sum() / low.sum() / _RARER_UNSHOWN)
 
 
 def foretells_clicks(pages: LoggedPages, values: np.ndarray) -> bool:
@@ -136,15 +144,25 @@ def foretells_clicks(pages: LoggedPages, values: np.ndarray) -> bool:
     clicked, own = pages.rate >= 1, values.take(pages.row)
     if clicked.sum() < _FEWEST_CLICKS or clicked.mean() > 0.8:
         return False
-    bar = np.quantile(own[clicked], 0.5, method="lower")
+    bar = _least_of_highest(own[clicked], 0.5)
     above = own >= bar
     lower_down = above & (pages.position > pages.position.min())
     if lower_down.sum() >= _FEWEST_CLICKS:
         return bool(clicked[lower_down].mean() >= _CERTAIN)
     # In the top slot, a good classifier can be right every time. But it also likes unshown rows.
     unshown = values[pages.batch.position == 0]
-    only_if_shown = unshown.size > clicked.size / 2 and (unshown >= bar).mean() < above.mean() / 50
-    return bool(only_if_shown and clicked[above].mean() >= _CERTAIN)
+    if unshown.size <= clicked.size / 2 or clicked[above].mean() < _CERTAIN:
+        return False
+    return _seldom_reach(unshown, bar, above.mean() / _FAR_RARER_UNSHOWN)
+
+
+def _least_of_highest(values: np.ndarray, share: float) -> float:
+    return np.quantile(values, 1 - share, method="lower")
+
+
+def _seldom_reach(unshown: np.ndarray, bar: float, share: float) -> bool:
+    """An honest score cannot know which rows were shown, so unshown ones get high values too."""
+    return bool((unshown >= bar).sum() <= share * unshown.size)
 
 
 def _tidiness(fit: Fit) -> np.ndarray:

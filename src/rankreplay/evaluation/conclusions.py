@@ -8,7 +8,6 @@ import numpy as np
 
 from rankreplay.audit.concerns import Concerns
 from rankreplay.audit.findings import Leeway
-from rankreplay.audit.leaks import SLIGHT_LEAK
 from rankreplay.estimators import Estimate, Totals, Uncertainty
 from rankreplay.estimators.ratios import ratio_totals
 from rankreplay.evaluation.ab_size import ratio_noise, relative_noise
@@ -80,7 +79,7 @@ def conclude(comparison: Comparison, summed: Summed, key: SideKey) -> Evaluation
     inputs, is_candidate = basis.inputs, key[1] >= 0
     by_curve = under_other_curves(comparison)
     estimates, sources = _estimates(comparison, summed, key, uncertainties(comparison, by_curve))
-    unsupported = 0.0 if _as_logged(comparison) else unsupported_share(comparison)
+    unsupported = 0.0 if comparison.basis.values_as_logged else unsupported_share(comparison)
     page, before = totals.pages[key], totals.pages[key[0], -1].total("impressions")
     concerns = concerns_of(
         comparison, unsupported, sources.get(inputs.scenario.decision.metric, {})
@@ -93,7 +92,7 @@ def conclude(comparison: Comparison, summed: Summed, key: SideKey) -> Evaluation
         sources,
         page.total("impressions") / page.total("requests"),
         page.total("impressions") / before - 1 if before else None,
-        comparison.models.leak if is_candidate else None,
+        leak.reason if is_candidate and (leak := comparison.models.leak) else None,
     )
     if not summed.in_detail:
         return found
@@ -161,7 +160,7 @@ def _estimates(
 ) -> tuple[dict[str, dict[str, Estimate]], dict[str, dict[str, float]]]:
     totals, audit, is_candidate = summed.totals, comparison.models.audit, key[1] >= 0
     leak = comparison.models.leak if is_candidate else None
-    if leak and leak != SLIGHT_LEAK:
+    if leak and leak.is_gross:
         return {one.name: {"forecast": Estimate()} for one in comparison.outcomes}, {}
     audit = audit if is_candidate else comparison.basis.audit
     leeway = _leeway(comparison) if is_candidate else {}
@@ -177,12 +176,12 @@ def _estimates(
             leeway,
             is_clicks=name == "clicks",
             has_propensities=comparison.basis.has_propensities,
-            as_logged=_as_logged(comparison),
+            as_logged=comparison.basis.values_as_logged,
         )
         estimates[name], sources[name] = measured.forecast()
         if summed.in_detail:
             old, new = (bool(totals.pages[side].total("unlogged")) for side in (baseline, key))
-            estimates[name] |= measured.others((old, new))
+            estimates[name] |= measured.others((old, new), comparison.signs(name))
         if withheld is not None and {name, *parts.get(name, ())} & set(withheld or [name]):
             estimates[name] = {k: without_lift(v) for k, v in estimates[name].items()} | {
                 "forecast": Estimate()
@@ -233,12 +232,6 @@ def _leeway(comparison: Comparison) -> dict[str, Leeway]:
     return found | {"losers": WITH_LOSERS} if may_prefer_losers(comparison) else found
 
 
-def _as_logged(comparison: Comparison) -> bool:
-    """Rows that are valued where they were logged need no model, and no clicks allow none."""
-    basis = comparison.basis
-    return "request" not in basis.inputs.log.roles or not basis.trainer.sample.log.clicks
-
-
 def _noise(
     inputs: Inputs, totals: LogTotals, estimates: dict[str, dict[str, Estimate]]
 ) -> dict[str, float]:
@@ -260,7 +253,11 @@ def _curve_range(
 ) -> CurveRange | None:
     decision = comparison.basis.inputs.scenario.decision
     main, slots = found.forecast(decision.metric), comparison.new.served.ranker.slots
-    if comparison.basis.curve.source != "assumed" or main.lift is None or _as_logged(comparison):
+    if (
+        comparison.basis.curve.source != "assumed"
+        or main.lift is None
+        or comparison.basis.values_as_logged
+    ):
         return None
     pairs = (comparison.with_ratios(one)[decision.metric] for one in by_curve)
     ratios = [float((new - old) / abs(old)) for old, new in pairs]

@@ -69,7 +69,7 @@ def under_other_curves(comparison: Comparison) -> list[dict[str, Pair]]:
     found: list[dict[str, Pair]] = []
     for curve, model in zip(basis.curve.plausible, comparison.models.other_curves, strict=True):
         predict = partial(model.predict, basis.probe, None)
-        clicks = basis.probe.once(("curve", len(found)), predict, of=model)
+        clicks = comparison.once(model, predict)
         other = replace(predictions, by_model={**predictions.by_model, CLICK.name: clicks})
         found.append(comparison.under(replace(basis.server, curve=curve), other).totals)
     return found
@@ -93,7 +93,11 @@ def _variances(
         total = comparison.new.sensitivity(stage, after)
         level += sum(posterior.variances(prediction, total.times(1 / new), basis.probe_share))
         if has_lift:
-            baseline = comparison.old.sensitivity(stage, before)
+            baseline = comparison.once(
+                (outcome.name, stage),
+                partial(comparison.old.sensitivity, stage, before),
+                of=comparison.new.served.ranker.multipliers,  # Bidders add to the stakes.
+            )
             change = total.times(1 / old).minus(baseline.times(new / old**2))
             own = posterior.variances(prediction, change, basis.probe_share)
             lift["parameters"] += own[0]
