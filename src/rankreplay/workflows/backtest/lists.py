@@ -1,6 +1,5 @@
 """Hold out every page that shares one result list, and predict it from the pages that do not."""
 
-import gc
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -66,7 +65,6 @@ def predict_lists(inputs: Inputs, depth: int, min_pages: int) -> tuple[list[Case
     for done, one in enumerate(tested):
         progress("Holding out lists", done, chosen.size)
         cases.append(_case(inputs, depth, one))
-        gc.collect(1)  # Its models and their sample refer to each other. A full collection is slow.
     notes = [
         "A list's lift is over the other pages of its query. Lists that occurred naturally may "
         "have met different users, so this is a harder test than an A/B log."
