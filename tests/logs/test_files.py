@@ -153,3 +153,12 @@ def test_parts_that_share_a_header_may_spell_their_cells_differently(write, tmp_
     write(as_csv(rows[100:150], ";").replace(";shoes;", "; shoes ;"), "c.csv")
     write(as_csv(rows[150:], ","), "d.csv")
     assert contents(tmp_path) == expected(rows)
+
+
+def test_a_bad_cell_among_small_files_is_found_in_its_own_file(write, tmp_path):
+    rows = make_rows(30)
+    rows[25]["bid"] = "free"
+    for start in range(0, len(rows), 10):
+        write(as_csv(rows[start : start + 10]), f"{start:03}.csv")
+    with pytest.raises(InputError, match=r"020\.csv, row 6 \(line 7\), column 'bid'"):
+        contents(tmp_path)

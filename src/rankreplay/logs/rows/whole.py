@@ -13,6 +13,7 @@ from rankreplay.base.errors import InputError
 from rankreplay.base.workers import cores, in_parallel
 from rankreplay.logs.cells.problems import RowProblem, RowProblems, describe
 from rankreplay.logs.files.file import File, Slice
+from rankreplay.logs.files.small_slices import with_small_joined
 from rankreplay.logs.rows.reader import ROW, ColumnReader
 from rankreplay.logs.rows.summary import ReadSummary
 from rankreplay.logs.spool import Spool
@@ -37,7 +38,7 @@ def cut_all(
     slices = [part for parts in in_parallel(cut, files, where) for part in parts]
     for earlier, part in zip(slices, slices[1:], strict=False):  # noqa: RUF007
         part.first = earlier.first + earlier.rows
-    return slices
+    return with_small_joined(slices, rows // 4)
 
 
 def cut_pieces(files: list[File], reader: ColumnReader, spool: Spool) -> tuple[list[Slice], int]:
