@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import takewhile
 from threading import Event
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -17,7 +16,6 @@ from rankreplay.base.moving import gather
 from rankreplay.estimators import buckets_of
 from rankreplay.results.offline import OfflineMetrics
 
-Key = tuple[str, bool]  # A score's name, and whether it is multiplied by the position curve.
 Part = TypeVar("Part", metrics.ScoreDistribution, metrics.MetricSums)
 
 
@@ -39,81 +37,99 @@ def shown_of(batch: Batch) -> metrics.Shown:
 
 
 EachBatch = Callable[[Callable[[Batch], Any]], Iterable[Any]]  # A log's `map`.
+Sums = dict[str, metrics.MetricSums]  # By entry in `Batch.numbers`.
 
 
 @dataclass(frozen=True, eq=False)
 class Offline:
     scores: Mapping[str, str]  # For each name, its entry in `Batch.numbers`.
-    curve: np.ndarray | None = None  # Indexed by position, so entry 0 is not used.
+    curve: np.ndarray | None = None  # It multiplies the scores. Entry 0 is not used.
 
     def run(self, each_batch: EachBatch, baseline: str | None = None) -> dict[str, OfflineMetrics]:
+        return self.results(self.sums(each_batch), {}, baseline)
+
+    def sums(self, each_batch: EachBatch) -> Sums:
         if not self.scores:
             return {}
         surveys = _merged_in_pairs(each_batch(self._survey))
-        plans = {key: surveyed.plan() for key, surveyed in surveys.items()}
+        plans = {column: surveyed.plan() for column, surveyed in surveys.items()}
         with np.errstate(all="ignore"):
-            return self._results(_merged(each_batch(partial(self._tally, plans))), baseline)
+            return _merged(each_batch(partial(self._tally, plans)))
 
-    @contextmanager
-    def running(
-        self, each_batch: EachBatch, baseline: str
-    ) -> Iterator[Future[dict[str, OfflineMetrics]]]:
-        """`run` in the background, on idle cores. Leaving the block ends it."""
-        left = Event()
+    def results(
+        self, plain: Sums, with_curve: Sums, baseline: str | None
+    ) -> dict[str, OfflineMetrics]:
+        """By name: the summary, its `intervals`, and `with_curve` for score times curve."""
+        results = {}
+        for name, column in self.scores.items():
+            total, paired = plain[column], baseline in self.scores and name != baseline
+            other = plain[self.scores[str(baseline)]] if paired else None
+            with np.errstate(all="ignore"):
+                results[name] = total.summary() | {"intervals": total.intervals(other)}
+                if with_curve:
+                    results[name]["with_curve"] = with_curve[column].as_curve_times(total).summary()
+        return {name: OfflineMetrics.model_validate(one) for name, one in results.items()}
 
-        def until_left(work: Callable[[Batch], Any]) -> Iterator[Any]:
-            return takewhile(lambda _: not left.is_set(), each_batch(work))
-
-        with ThreadPoolExecutor(1) as thread:
-            try:
-                yield thread.submit(self.run, until_left, baseline)
-            finally:
-                left.set()
-
-    def _survey(self, batch: Batch) -> dict[Key, metrics.ScoreDistribution]:
+    def _survey(self, batch: Batch) -> dict[str, metrics.ScoreDistribution]:
         shown = shown_of(batch)
         return {
-            key: metrics.survey(shown, own, top_slot=not key[1])
+            key: metrics.survey(shown, own, top_slot=self.curve is None)
             for key, own in self._scores(batch, shown)
         }
 
     def _tally(
-        self, plans: Mapping[Key, metrics.ScoreIndex], batch: Batch
-    ) -> dict[Key, metrics.MetricSums]:
+        self, plans: Mapping[str, metrics.ScoreIndex], batch: Batch
+    ) -> dict[str, metrics.MetricSums]:
         shown = shown_of(batch)
         return {
             key: metrics.tally(shown, own, plans[key]) for key, own in self._scores(batch, shown)
         }
 
-    def _results(
-        self, totals: dict[Key, metrics.MetricSums], baseline: str | None
-    ) -> dict[str, OfflineMetrics]:
-        """By name: the summary, its `intervals`, and `with_curve` for score times curve."""
-        results = {}
-        for name, column in self.scores.items():
-            total = totals[column, False]
-            paired = baseline in self.scores and name != baseline
-            other = totals[self.scores[str(baseline)], False] if paired else None
-            results[name] = total.summary() | {"intervals": total.intervals(other)}
-            if self.curve is not None:
-                with_curve = totals[column, True].as_curve_times(total)
-                results[name]["with_curve"] = with_curve.summary()
-        return {name: OfflineMetrics.model_validate(one) for name, one in results.items()}
-
-    def _scores(self, batch: Batch, shown: metrics.Shown) -> Iterator[tuple[Key, np.ndarray]]:
+    def _scores(self, batch: Batch, shown: metrics.Shown) -> Iterator[tuple[str, np.ndarray]]:
         examination = None if self.curve is None else gather(self.curve, shown.position)
         for column in dict.fromkeys(self.scores.values()):  # Policies may share a score.
             scores = gather(batch.numbers[column], batch.shown)
-            yield (column, False), scores
-            if examination is not None:
-                yield (column, True), scores * examination
+            yield column, scores if examination is None else scores * examination
+
+
+@dataclass(eq=False)
+class InBackground:
+    """Offline metrics on the cores that fitting leaves idle. Leaving its block ends the work."""
+
+    offline: Offline
+    each_batch: EachBatch
+    _thread: ThreadPoolExecutor = field(default_factory=partial(ThreadPoolExecutor, 1))
+    _left: Event = field(default_factory=Event)
+    _sums: list[Future[Sums]] = field(default_factory=list)
+
+    def __enter__(self) -> Self:
+        self._start(self.offline)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._left.set()
+        self._thread.shutdown()
+
+    def add_curve(self, curve: np.ndarray | None) -> None:
+        if curve is not None:
+            self._start(replace(self.offline, curve=curve))
+
+    def results(self, baseline: str) -> dict[str, OfflineMetrics]:
+        plain, *with_curve = (one.result() for one in self._sums)
+        return self.offline.results(plain, with_curve[0] if with_curve else {}, baseline)
+
+    def _start(self, offline: Offline) -> None:
+        def until_left(work: Callable[[Batch], Any]) -> Iterator[Any]:
+            return takewhile(lambda _: not self._left.is_set(), self.each_batch(work))
+
+        self._sums.append(self._thread.submit(offline.sums, until_left))
 
 
 def _merged_in_pairs(
-    surveys: Iterable[dict[Key, metrics.ScoreDistribution]],
-) -> dict[Key, metrics.ScoreDistribution]:
+    surveys: Iterable[dict[str, metrics.ScoreDistribution]],
+) -> dict[str, metrics.ScoreDistribution]:
     """A merge costs as much as both sides hold, so merge like with like, as a merge sort does."""
-    stack: list[dict[Key, metrics.ScoreDistribution]] = []
+    stack: list[dict[str, metrics.ScoreDistribution]] = []
     for count, surveyed in enumerate(surveys, 1):
         stack.append(surveyed)
         while count % 2 == 0:
@@ -121,9 +137,9 @@ def _merged_in_pairs(
     return _merged(reversed(stack))
 
 
-def _merged(parts: Iterable[dict[Key, Part]]) -> dict[Key, Part]:
+def _merged(parts: Iterable[dict[str, Part]]) -> dict[str, Part]:
     """The sum of the parts, which are used up."""
-    totals: dict[Key, Part] = {}
+    totals: dict[str, Part] = {}
     for part in parts:
         for key, value in part.items():
             if key in totals:

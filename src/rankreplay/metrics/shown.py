@@ -34,8 +34,9 @@ class ClickCounts:
     @cached
     def mass(self) -> np.ndarray:
         """Weighted impressions."""
-        ones = self.impressions is None
-        return self._weighted(np.ones(self.clicks.size) if ones else self.impressions)
+        return self._weighted(
+            np.ones(self.clicks.size) if self.impressions is None else self.impressions
+        )
 
     @cached
     def gains(self) -> np.ndarray:

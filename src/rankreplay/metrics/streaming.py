@@ -110,7 +110,7 @@ def _misses(
     if outcomes.plain and (outcomes.hits[outcomes.clicked] == 1).all():
         scores = gather(scores, outcomes.missed)
         scores.sort()  # That costs less than the cache misses that it saves.
-        return MissesByCell(clicks, ruler.locate(scores), np.ones(scores.size))
+        return MissesByCell(clicks, ruler.locate(scores), outcomes.mass[: scores.size])
     return MissesByCell(clicks, ruler.locate(scores), outcomes.misses)
 
 

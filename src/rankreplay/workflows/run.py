@@ -15,7 +15,7 @@ from rankreplay.evaluation.conclusions import Evaluation
 from rankreplay.evaluation.conversion_metrics import conversion_metrics
 from rankreplay.evaluation.evaluator import Evaluator
 from rankreplay.evaluation.inputs import Inputs
-from rankreplay.evaluation.offline import Offline
+from rankreplay.evaluation.offline import InBackground, Offline
 from rankreplay.evaluation.traffic import UNDER_A_DAY, ab_days, per_day, traffic_of
 from rankreplay.evaluation.verdict import gain_of, judge, offline_disagreement
 from rankreplay.outcomes.worth import lower_is_better, outcome_names
@@ -62,12 +62,14 @@ def run(
 
 
 def run_on(inputs: Inputs) -> RunResult:
-    scenario, evaluator = inputs.scenario, Evaluator.of(inputs)
+    scenario = inputs.scenario
     scores = {name: one.score for name, one in (inputs.rankers | inputs.drawn).items() if one.score}
-    with Offline(scores, evaluator.curve).running(inputs.log.map, scenario.baseline) as metrics:
+    with InBackground(Offline(scores), inputs.log.map) as metrics:
+        evaluator = Evaluator.of(inputs)
+        metrics.add_curve(evaluator.curve)
         evaluations = evaluator.evaluate_scenario()
         progress("Computing offline metrics")
-        offline = metrics.result()
+        offline = metrics.results(scenario.baseline)
     on_conversions = conversion_metrics(inputs)
     traffic, baseline = traffic_of(inputs), evaluations[scenario.baseline]
     evaluator.notes += [UNDER_A_DAY] * (traffic is None and "time" in inputs.log.roles)
