@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 
 import numpy as np
 import polars as pl
 
 from rankreplay.base.cached import cached
 from rankreplay.base.groups import renumbered, runs_taken
-from rankreplay.base.hashing import factorize
+from rankreplay.base.hashing import combine, factorize
 from rankreplay.base.jit import frozen
 from rankreplay.base.moving import gather
 
@@ -82,6 +83,11 @@ class Batch:
             numbers={name: gather(values, rows) for name, values in self.numbers.items()},
             labels=self.labels[rows] if self.labels.width else self.labels,
         )
+
+
+def key_hashes(parts: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+    """From a line of hashes for each of a key's columns. With no columns, there is one key."""
+    return reduce(combine, parts) if len(parts) else np.zeros(1, np.uint64)
 
 
 def concat(batches: Sequence[Batch]) -> Batch:

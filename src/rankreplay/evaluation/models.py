@@ -104,11 +104,7 @@ def on_the_whole_log(basis: Basis, several: Sequence[Models]) -> list[Models]:
         basis.trainer.sample: basis.trainer,
         basis.sample: _own_trainer(basis),
     }.values():
-        own = [
-            one
-            for one in every
-            if one.key_effects and one.key_effects.own.index is trainer.sample.counts.keys.index
-        ]
+        own = [one for one in every if one.covariates.membership == trainer.membership]
         finished |= zip(own, trainer.on_the_whole_log(own), strict=True)
 
     def finish(models: Models) -> Models:

@@ -13,6 +13,10 @@ from rankreplay.base.moving import gather
 from rankreplay.logs.pages import LoggedPages
 from rankreplay.outcomes.events import Event
 
+Families = list[tuple[HashIndex, np.ndarray]]
+"""Where a key has several parts, such as query and item: each part's values, and each key's
+number among them."""
+
 
 def cell_hashes(keys: np.ndarray, position: np.ndarray) -> np.ndarray:
     return combine(keys, position)
@@ -52,9 +56,7 @@ class Counts:
         self.cells.add(cells._replace(facts=cells.facts | {"key": key}))
 
     @property
-    def families(self) -> list[tuple[HashIndex, np.ndarray]]:
-        """Where a key has several parts, such as query and item: each part's values, and each
-        key's number among them."""
+    def families(self) -> Families:
         return [(index, self.keys[name]) for name, index in self._parts.items()]
 
     @cached

@@ -7,10 +7,10 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from rankreplay.base.batch import Batch
+from rankreplay.base.batch import Batch, key_hashes
 from rankreplay.base.errors import InputError
 from rankreplay.base.groups import examples
-from rankreplay.base.hashing import combine, factorize
+from rankreplay.base.hashing import factorize
 from rankreplay.base.moving import gather
 from rankreplay.logs.batches import role_fit
 from rankreplay.logs.batches.packed import PackedBatch
@@ -111,11 +111,8 @@ def _first_copies(
 
 def keys_of(parts: list[np.ndarray], rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     if not parts:
-        return np.zeros(rows, np.int32), np.zeros(1, np.uint64), np.empty((0, 1), np.uint64)
-    hashes = parts[0]
-    for part in parts[1:]:
-        hashes = combine(hashes, part)
-    key, keys = factorize(hashes)
+        return np.zeros(rows, np.int32), key_hashes(parts), np.empty((0, 1), np.uint64)
+    key, keys = factorize(key_hashes(parts))
     example = examples(key, keys.size)
     return key, keys, np.stack([gather(part, example) for part in parts])
 

@@ -7,14 +7,15 @@ families: its query and its item.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
+from rankreplay.base.groups import sum_by_group
 from rankreplay.base.hashing import HashIndex
 from rankreplay.base.moving import gather
 from rankreplay.logs.pages import LoggedPages
-from rankreplay.outcomes.counts import Counts, places
+from rankreplay.outcomes.counts import Families, places
 
 _LEAST_VARIANCE, USUAL_VARIANCE, _MOST_VARIANCE = 1e-3, 0.1, 10.0
 _PRIOR_PAIRS = 40.0  # The pairs of expected clicks that the usual variance is worth.
@@ -84,47 +85,37 @@ class KeyEffects:
 
 
 def learn_key_effects(
-    counts: Counts, clicks: np.ndarray, expected: np.ndarray, variance: float
+    keys: HashIndex, families: Families, clicks: np.ndarray, expected: np.ndarray, variance: float
 ) -> KeyEffects:
-    """`variance` is that of the whole effect, which the key and its families share out."""
-    known = np.flatnonzero((expected > 0) | (clicks > 0))  # The rest only inherit.
-    seen, due = clicks[known], expected[known]
-    groups = [member[known] for _, member in counts.families]
-    shares = [_family_variance(group, seen, due, variance) for group in groups]
+    """`variance` is that of the whole effect, which the key and its families share out. A key
+    that is not among these only inherits."""
+    shares = [_family_variance(member, clicks, expected, variance) for _, member in families]
     own = max(variance - sum(shares), _LEAST_OWN_SHARE * variance)
-
     # A key with many clicks says no more of its family than its own effect allows.
-    say = 1 / (1 + own * due)
-    seen, due = say * seen, say * due
-    level = (seen.sum() + 1) / (due.sum() + 1)
-    families, left_out = _backfit(counts, groups, shares, seen, level * due)
-    mean = np.full(clicks.size + 1, level)
-    for family, (_, member) in zip(families, counts.families, strict=True):
-        mean[:-1] *= gather(family.shape / family.rate, member)
-    mean[known] = reduce(np.multiply, left_out, level)
+    say = 1 / (1 + own * expected)
+    level = (say @ clicks + 1) / (say @ expected + 1)
+    fitted, left_out = _backfit(families, shares, say * clicks, level * say * expected)
+    mean = np.append(reduce(np.multiply, left_out, np.full(clicks.size, level)), level)
     expected = np.append(expected, 0)
-    keys = Effects(counts.keys.index, 1 / own + np.append(clicks, 0), 1 / own / mean + expected)
-    return KeyEffects(keys, expected, families)
+    effects = Effects(keys, 1 / own + np.append(clicks, 0), 1 / own / mean + expected)
+    return KeyEffects(effects, expected, fitted)
 
 
 def _backfit(
-    counts: Counts,
-    groups: Sequence[np.ndarray],
-    variances: Sequence[float],
-    clicks: np.ndarray,
-    expected: np.ndarray,
+    families: Families, variances: Sequence[float], clicks: np.ndarray, expected: np.ndarray
 ) -> tuple[list[Effects], list[np.ndarray]]:
     """Each family's effects, and what they are for each key if its own clicks are left out."""
-    left_out, families = [np.ones(clicks.size) for _ in groups], {}
-    for which in [*range(len(groups))] * 2:
-        group, index = groups[which], counts.families[which][0]
-        due = reduce(np.multiply, [*left_out[:which], *left_out[which + 1 :]], expected)
-        sums = (np.bincount(group, one, len(index)) for one in (clicks, due))
-        family = families[which] = Effects.of(index, next(sums), next(sums), variances[which])
-        left_out[which] = (gather(family.shape, group) - clicks) / (
-            gather(family.rate, group) - due
-        )
-    return list(families.values()), left_out
+    left_out: dict[int, np.ndarray] = {}
+    fitted: dict[int, Effects] = {}
+    for which in [*range(len(families))] * 2:
+        index, group = families[which]
+        left_out.pop(which, None)
+        due = reduce(np.multiply, left_out.values(), expected)
+        sums = (sum_by_group(group, one, len(index)) for one in (clicks, due))
+        family = fitted[which] = Effects.of(index, next(sums), next(sums), variances[which])
+        left_out[which] = gather(family.shape, group) - clicks
+        left_out[which] /= gather(family.rate, group) - due
+    return list(fitted.values()), list(left_out.values())
 
 
 def _family_variance(
@@ -132,6 +123,6 @@ def _family_variance(
 ) -> float:
     say = 1 / (1 + variance * expected)
     clicks, expected = say * clicks, say * expected
-    sums = (clicks, expected, (clicks - expected) ** 2, expected**2)
-    clicks, expected, residual, squared = (np.bincount(group, values) for values in sums)
-    return min(shared_variance(clicks, expected, residual, squared, variance / 4), variance)
+    total = partial(sum_by_group, group, size=group.max(initial=0) + 1)
+    sums = total(clicks), total(expected), total((clicks - expected) ** 2), total(expected**2)
+    return min(shared_variance(*sums, variance / 4), variance)

@@ -61,6 +61,11 @@ class Observations:
     def nonzero(self) -> np.ndarray:
         return np.flatnonzero(self.amount)
 
+    @cached
+    def repeated(self) -> np.ndarray:
+        """The groups of the first effect that have several rows."""
+        return np.flatnonzero(np.bincount(self.groups[0]) > 1)
+
     def by_group(self, which: int, values: np.ndarray) -> np.ndarray:
         return sum_by_group(self.groups[which], values, self.totals[which].size)
 
@@ -81,7 +86,7 @@ class Solution:
     linearised_at: np.ndarray
     covariance: np.ndarray  # If the model's noise is right. It spans the parts switched off too.
     robust_covariance: np.ndarray  # The sandwich, clustered by bucket (Liang and Zeger 1986).
-    mean_jacobian: np.ndarray  # Over each group of the first effect.
+    mean_jacobian: np.ndarray  # Over each of the `repeated` groups.
     held_out_gain: dict[str, float]  # Of each optional part that was kept, in log-likelihood.
 
 
@@ -234,7 +239,8 @@ def _profile(
         sums = np.zeros((effect.size, prior.mean.size), np.float32)
         add_rows_by_group(sums, group, jacobian, weight)
         if not which:
-            means.append(sums / np.maximum(own, 1e-30).astype(np.float32)[:, None])
+            at = data.repeated
+            means.append(sums[at] / np.maximum(own[at], 1e-30).astype(np.float32)[:, None])
         sums /= (own + effect / variance).astype(np.float32)[:, None]
         _subtract(jacobian, group, sums)
         absorbed.append(sums)

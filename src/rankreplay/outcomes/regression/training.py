@@ -8,13 +8,14 @@ import numpy as np
 
 from rankreplay.base.batch import Batch
 from rankreplay.base.cached import cached
+from rankreplay.base.groups import sum_by_group
 from rankreplay.base.hashing import HashIndex
 from rankreplay.base.moving import gather
 from rankreplay.base.workers import in_parallel
 from rankreplay.logs.pages import LoggedPages
 from rankreplay.outcomes.click_models import CLICK_MODELS, Page
 from rankreplay.outcomes.click_models.interface import marginal
-from rankreplay.outcomes.counts import places
+from rankreplay.outcomes.counts import Counts, Families
 from rankreplay.outcomes.curve import USUAL_STEEPNESS, power_curve
 from rankreplay.outcomes.events import CLICK
 from rankreplay.outcomes.regression.covariates import (
@@ -30,7 +31,7 @@ from rankreplay.outcomes.regression.formula import formula_for
 from rankreplay.outcomes.regression.logger import infer_logger
 from rankreplay.outcomes.regression.model import RateModel, Target, given_clicks_above
 from rankreplay.outcomes.regression.newton import Observations, Prior, Rate, Solution, solve
-from rankreplay.outcomes.sample import ANOTHER_LOG, Sample
+from rankreplay.outcomes.sample import ANOTHER_LOG, Membership, Sample
 
 _FIRST_ROWS = 30_000  # So few find the neighbourhood of the answer, at a tenth of the cost.
 _CLEAR_GAIN = 3.0  # In held-out log-likelihood: odds of 20 to 1.
@@ -95,14 +96,18 @@ class Trainer:
     position_based: bool = False  # No other click model is tried. A fixed curve implies it.
 
     @property
+    def membership(self) -> Membership:
+        """Which of the replayed requests its models have seen."""
+        return self.sample.membership if self.is_replayed else ANOTHER_LOG
+
+    @property
     def _has_users(self) -> bool:
         """Under uneven weights, one page would pass for many of its user's."""
         return "user" in self.sample.log.roles and self.sample.pages.is_evenly_weighted
 
     def covariates(self, scores: Sequence[str], others: Sequence[str] = ()) -> Covariates:
         sample = self.sample
-        membership = sample.membership if self.is_replayed else ANOTHER_LOG
-        covariates = covariates_of(sample, scores, others, membership)
+        covariates = covariates_of(sample, scores, others, self.membership)
         terms = [self.features] if self.features else []
         if self.infers_logger and covariates.scores and sample.pages.sizes.max() > 1:
             terms.append(infer_logger(sample, covariates))
@@ -151,7 +156,9 @@ class Trainer:
         def finish(which: int) -> RateModel:
             model = models[which]
             amount = model.scale * counts.by_key(counts.cells[model.target.event.name])
-            effects = learn_key_effects(counts, amount, expected[which], model.key_variance)
+            effects = learn_key_effects(
+                counts.keys.index, counts.families, amount, expected[which], model.key_variance
+            )
             return replace(model, key_effects=effects, keys_saw_the_log=self.is_replayed)
 
         return list(in_parallel(finish, range(len(models))))
@@ -204,12 +211,19 @@ class Trainer:
             due = data.by_group(1, expected * point.effects[0].take(data.groups[0]))
             of_users = Effects.of(users, data.totals[1], due, point.variances[1])
             expected = expected * point.effects[1].take(data.groups[1])
-        key = places(counts.keys.index, pages).take(pages.key)
-        sums = (np.bincount(key, one, len(counts.keys)) for one in (data.amount, expected))
-        of_keys = learn_key_effects(counts, next(sums), next(sums), point.variances[0])
+        keys = pages.once("shown keys", partial(_shown_keys, counts, pages), of=counts)
+        seen = (sum_by_group(data.groups[0], one, len(keys[0])) for one in (data.amount, expected))
+        of_keys = learn_key_effects(*keys, next(seen), next(seen), point.variances[0])
         return replace(
             model, key_effects=of_keys, user_effects=of_users, key_variance=point.variances[0]
         )
+
+
+def _shown_keys(counts: Counts, pages: LoggedPages) -> tuple[HashIndex, Families]:
+    keys = HashIndex()
+    keys.add(gather(pages.batch.keys, pages.shown_keys[0]))
+    at = counts.keys.index.find(keys.hashes)
+    return keys, [(index, gather(member, at)) for index, member in counts.families]
 
 
 def variance_scale(target: Target, pages: LoggedPages) -> float:

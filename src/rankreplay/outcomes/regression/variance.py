@@ -64,13 +64,12 @@ class Posterior:
     @classmethod
     def of(cls, fit: Fit) -> "Posterior":
         solution, repeated = fit.solution, HashIndex()
-        kept = np.flatnonzero(np.bincount(fit.data.groups[0]) > 1)
-        repeated.add(fit.pages.batch.keys[fit.pages.shown_keys[0][kept]])
+        repeated.add(fit.pages.batch.keys[fit.pages.shown_keys[0][fit.data.repeated]])
         return cls(
             solution.covariance,
             solution.robust_covariance,
             repeated,
-            solution.mean_jacobian[kept],
+            solution.mean_jacobian,
             _edge_factor(fit),
         )
 
