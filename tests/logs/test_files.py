@@ -55,6 +55,12 @@ def test_frames(small_batches, frame):
     assert contents(frame) == expected(ROWS)
 
 
+def test_a_long_file_may_have_a_type_that_only_polars_knows(tmp_path, monkeypatch):
+    monkeypatch.setattr(columnar, "_LARGE", 0)
+    FRAME.with_columns(spare=pl.lit(7, pl.Int128)).write_parquet(tmp_path / "log.parquet")
+    assert contents(tmp_path / "log.parquet") == expected(ROWS)
+
+
 def test_row_groups_guide_the_slices(tmp_path, small_batches, monkeypatch):
     monkeypatch.setattr(columnar, "_LARGE", 0)
     for size in (25, 200):

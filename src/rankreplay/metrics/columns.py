@@ -86,10 +86,10 @@ def check(outcomes: ClickCounts, scores: np.ndarray, offset: int = 0, graded: bo
 
 
 def checked(
-    clicks: Column, scores: Column, weights: Column, impressions: Column, graded: bool = False
+    clicks: Column, scores: Column, weights: Column, impressions: Column
 ) -> tuple[ClickCounts, np.ndarray]:
     outcomes, values = unchecked(clicks, scores, weights, impressions)
-    check(outcomes, values, graded=graded)
+    check(outcomes, values)
     return outcomes, np.asarray(values, np.float64)
 
 

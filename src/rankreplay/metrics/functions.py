@@ -15,7 +15,7 @@ from rankreplay.base.errors import InputError
 from rankreplay.base.groups import ratio
 from rankreplay.metrics import listwise, pointwise, whole
 from rankreplay.metrics.calibration import QUANTILES, Bands, CalibrationTable, Row, score_levels
-from rankreplay.metrics.columns import Column, checked, checked_positions, numbers
+from rankreplay.metrics.columns import Column, checked, checked_positions, numbers, unchecked
 from rankreplay.metrics.cutoff import cutoff_terms
 from rankreplay.metrics.roc import MAX_FPR
 
@@ -72,7 +72,9 @@ def request_auc(
 
     A request weighs the mean of its rows' `weights * impressions`, here and in `ndcg` and `mrr`.
     """
-    sums = whole.listwise_sums(*checked(clicks, scores, weights, impressions), requests)
+    sums = whole.listwise_sums(
+        *unchecked(clicks, scores, weights, impressions), requests, graded=False
+    )
     return float(listwise.METRICS["request_auc"](sums))
 
 
@@ -92,9 +94,7 @@ def ndcg(
     """
     if k is not None:
         _check_count("k", k)
-    sums = whole.listwise_sums(
-        *checked(clicks, scores, weights, impressions, graded=True), requests, k
-    )
+    sums = whole.listwise_sums(*unchecked(clicks, scores, weights, impressions), requests, k)
     return float(listwise.METRICS["ndcg"](sums))
 
 
@@ -107,9 +107,7 @@ def mrr(
     impressions: Column = None,
 ) -> float:
     """The mean of 1 / rank of the best-ranked row with a click, over the requests of `ndcg`."""
-    sums = whole.listwise_sums(
-        *checked(clicks, scores, weights, impressions, graded=True), requests
-    )
+    sums = whole.listwise_sums(*unchecked(clicks, scores, weights, impressions), requests)
     return float(listwise.METRICS["mrr"](sums))
 
 
@@ -277,7 +275,7 @@ def _at_cutoff(name: str, k: int | None, requests: Column, *columns: Column) -> 
     if k is not None:
         _check_count("k", k)
     clicks, scores, weights, impressions = columns
-    rows = checked(clicks, scores, weights, impressions, graded=True)
+    rows = unchecked(clicks, scores, weights, impressions)
     sums = whole.request_sums(*rows, requests, partial(cutoff_terms, k))
     return float(ratio(sums[name], sums["lists"]))
 

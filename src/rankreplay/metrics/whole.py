@@ -13,7 +13,7 @@ from rankreplay.metrics.listwise import Lists
 from rankreplay.metrics.roc import Roc, click_levels, pairs_above
 from rankreplay.metrics.shown import ClickCounts
 
-_PIECE = 1 << 16  # Rows whose columns fit a core's cache.
+_PIECE = 1 << 17  # Rows whose columns fit the cache, and outlast the Python between the loops.
 _MAX_THREADS = 8
 _MANY_CLICKS = 1_000_000  # From here their look-up table outgrows the cache, and sorting wins.
 
@@ -75,12 +75,16 @@ def pointwise_sums(
 
 
 def listwise_sums(
-    outcomes: ClickCounts, scores: np.ndarray, requests: Column, depth: int | None = None
+    outcomes: ClickCounts,
+    scores: np.ndarray,
+    requests: Column,
+    depth: int | None = None,
+    graded: bool = True,
 ) -> pointwise.Sums:
     def terms(part: ClickCounts, starts: np.ndarray, own: np.ndarray) -> dict[str, np.ndarray]:
         return Lists.of(part, starts, own, depth).terms
 
-    return request_sums(outcomes, scores, requests, terms)
+    return request_sums(outcomes, scores, requests, terms, graded)
 
 
 def request_sums(
@@ -88,17 +92,21 @@ def request_sums(
     scores: np.ndarray,
     requests: Column,
     terms: Callable[[ClickCounts, np.ndarray, np.ndarray], dict[str, np.ndarray]],
+    graded: bool = True,
 ) -> pointwise.Sums:
-    """`terms` is given some requests' outcomes, starts and scores."""
+    """It checks the values. `terms` is given some requests' outcomes, starts and scores."""
     order, starts = _grouped(requests, scores.size)
     if order is not None:
+        columns.check(outcomes, scores, graded=graded)  # While rows have their own numbers.
         outcomes, scores = outcomes.take(order), scores[order]
 
     def of_piece(rows: slice) -> dict[str, np.ndarray]:
         """The requests that start in these rows."""
         first, last = np.searchsorted(starts, (rows.start, rows.stop))
         own = slice(starts[first], starts[last])
-        return terms(outcomes.take(own), starts[first : last + 1] - starts[first], scores[own])
+        part = outcomes.take(own)
+        columns.check(part, scores[own], own.start, graded)
+        return terms(part, starts[first : last + 1] - starts[first], scores[own])
 
     return _summed(of_piece, scores.size)
 

@@ -18,7 +18,7 @@ from rankreplay.logs.spool import Handle, Spool
 Answer = TypeVar("Answer")
 Report = TypeVar("Report")
 
-MEMORY_BYTES = 700 << 20
+MEMORY_BYTES = 450 << 20
 
 Split = Callable[[Any], tuple[list[CheckedRows], ReadSummary]]
 

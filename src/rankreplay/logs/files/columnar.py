@@ -40,7 +40,7 @@ class ColumnarFile(File):
             total = self.scan().select(pl.len()).collect().item()
             starts = list(range(0, total, rows))
             if total >= _LARGE and self.is_local_parquet:
-                starts = _along_row_groups(self.name, rows + rows // 2)
+                starts = _along_row_groups(self.name, rows + rows // 2) or starts
         return [Slice(self, start, end - start) for start, end in pairwise([*starts, total])]
 
     def read(self, part: Slice, columns: Sequence[str], hints: Hints) -> pl.DataFrame:
@@ -83,9 +83,13 @@ class FrameFile(File):
 
 def _along_row_groups(path: str, most: int) -> list[int]:
     """Where to start slices of at most this many rows, so that few row groups are decoded twice."""
+    from pyarrow import ArrowNotImplementedError
     from pyarrow.parquet import read_metadata
 
-    layout = read_metadata(path)
+    try:
+        layout = read_metadata(path)
+    except ArrowNotImplementedError:  # Polars writes types that pyarrow lacks, such as Int128.
+        return []
     starts: list[int] = []
     row = 0
     for size in (layout.row_group(group).num_rows for group in range(layout.num_row_groups)):
