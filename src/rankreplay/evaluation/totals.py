@@ -83,9 +83,10 @@ class LastPass:
         shown = None
         if sum(len(rankers) for _, rankers in self.groups) <= _FEW_POLICIES:
             readings = [list(own) for own in readings]
-            every = [baseline, *(one for own in readings for _, one in own)]
-            shown = [one.served.placements for one in every]
-        for group, ((forecaster, _), own) in enumerate(zip(self.groups, readings, strict=True)):
+            shown = [one.served.placements for own in readings for _, one in own]
+            shown.append(baseline.served.placements)
+        for group, (forecaster, _) in enumerate(self.groups):
+            own = readings.pop(0)  # So that what a policy has worked out goes with its turn.
             logged = forecaster.predict(pages, shown).on(pages.placements)
             seen = {one.event.name: Seen(one.event, logged) for one in self.outcomes}
             forecasts = ForecastTotals(logged.predictions, self.outcomes, seen)
