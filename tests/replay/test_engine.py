@@ -1,12 +1,14 @@
 """The kernel against hand arithmetic, and against a slow and obvious twin."""
 
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
 from rankreplay.base.hashing import mix
-from rankreplay.replay import Auction, Candidates, rank, replay
+from rankreplay.replay import Auction, Candidates, replay
+from rankreplay.replay.reserves import RisingReserve
 
 CURVE = np.array([1, 0.6, 0.3])
 
@@ -155,10 +157,17 @@ def test_pages_cut_by_a_higher_reserve_are_those_of_a_fresh_auction(seed):
     score, bid = random.integers(0, 6, (2, sizes.sum())) / 10  # Ties, and scores on the reserve.
     rules = {"bid": bid, "pricing": ("gsp", "vcg", "first")[seed % 3], "min_price": 0.2}
     rules |= {"mainline_slots": seed % 2 * 2, "mainline_reserve": 0.1}
-    low = rank(some, score, CURVE.size, Auction(reserve=0.02, **rules))
-    assert low.under(0.01) is low.under(np.full(score.size, 0.05)) is None
+    room = random.integers(1, 4, sizes.size) if seed > 5 else None
+
+    def pages_of(placed):
+        rows = list(zip(placed.row, placed.position, placed.price.round(9), strict=True))
+        return [rows[start:end] for start, end in pairwise(placed.starts)]
+
+    low = replay(some, score, CURVE, Auction(reserve=0.02, **rules), room=room)
+    rising, pages = RisingReserve(low.winners, rules["pricing"]), pages_of(low)
     for reserve in (0.02, 0.06, 0.12, 1.0):
-        auction = Auction(reserve=reserve, **rules)
-        cut, fresh = low.under(reserve).priced(auction, CURVE), replay(some, score, CURVE, auction)
-        for name in ("starts", "row", "position", "price"):
-            assert getattr(cut, name).tolist() == getattr(fresh, name).tolist()
+        changed, cut = rising.to(reserve)
+        for request, own in zip(changed, pages_of(cut), strict=True):
+            pages[request] = own
+        fresh = replay(some, score, CURVE, Auction(reserve=reserve, **rules), room=room)
+        assert pages == pages_of(fresh)

@@ -4,6 +4,7 @@ import ctypes
 import gc
 import os
 import platform
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -20,6 +21,8 @@ def tuned() -> Iterator[None]:
         mallopt(_M_ARENA_MAX, 1)
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+    # A thread that is back from a kernel waits this long, at most, for one that runs Python.
+    sys.setswitchinterval(2e-4)
     # The libraries make many lasting objects. Spare the collector, now and on the way out.
     gc.set_threshold(2_000_000)
     try:

@@ -254,11 +254,15 @@ class Evaluator:
         summed = self._add_up(groups, in_detail, weighting)
 
         progress("Weighing what the log supports")
-        found: dict[SideKey, Evaluation] = {}
-        for number, (models, group) in enumerate(groups.items()):
-            keys = [(number, index) for index in range(-(number == 0), len(group))]
-            work = partial(_concluded, self._of_baseline(self.basis, models), group, summed)
-            found |= zip(keys, in_parallel(work, keys), strict=True)
+        basis, keys = self.basis, [(0, -1), *sorted(places)]
+        families = list(groups.items())
+
+        def concluded(key: SideKey) -> Evaluation:
+            (models, group), index = families[key[0]], key[1]
+            alone = self._of_baseline(basis, models)
+            return conclude(alone if index < 0 else alone.against(group[index]), summed, key)
+
+        found = dict(zip(keys, in_parallel(concluded, keys), strict=True))
         answered = (
             with_answer(found[place], self.market, ranker)
             for place, (ranker, _) in zip(places, candidates, strict=True)
@@ -306,9 +310,3 @@ class Evaluator:
                 breakdown.add(*part)
             progress(f"Replaying requests: {totals.requests / inputs.log.requests:.0%}")
         return Summed(totals, breakdowns, listings, in_detail)
-
-
-def _concluded(
-    alone: Comparison, group: Sequence[Ranker], summed: Summed, key: SideKey
-) -> Evaluation:
-    return conclude(alone if key[1] < 0 else alone.against(group[key[1]]), summed, key)

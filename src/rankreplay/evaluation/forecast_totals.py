@@ -5,7 +5,7 @@ the pages that changed are valued again.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from rankreplay.evaluation.comparison import Side
 from rankreplay.evaluation.side_totals import Reading, Seen
 from rankreplay.outcomes.forecaster import Predictions
 from rankreplay.outcomes.worth import Outcome
-from rankreplay.policies.serving import Served
 
 SumName = tuple[str | None, str]  # An outcome, or None for all of them, and a name in its `Totals`.
 
@@ -27,24 +26,24 @@ class ForecastTotals:
     predictions: Predictions
     outcomes: Sequence[Outcome]
     seen: Mapping[str, Seen]  # By event.
-    _latest: Served | None = None
     _by_request: dict[SumName, np.ndarray] = field(default_factory=dict)
 
-    def of(self, reading: Reading) -> dict[str, Totals]:
-        """By outcome."""
-        served, latest, self._latest = reading.served, self._latest, reading.served
-        if latest and served.ranker.differs_only_in_reserve(latest.ranker):
-            changed = np.flatnonzero(served.placements.differs_from(latest.placements, priced=True))
-            some = reading.of(replace(served, placements=served.placements.take(changed)))
-            for which, sums in self._sums(some):
-                scatter(sums, changed, self._by_request[which])
-        else:
+    def of(self, reading: Reading) -> tuple[Totals, dict[str, Totals]]:
+        """Those of the pages, and of each outcome."""
+        served = reading.served
+        if served.changed is None:
             self._by_request = dict(self._sums(reading))
+        else:
+            for which, sums in self._sums(reading):
+                scatter(sums, served.changed, self._by_request[which])
         found: dict[str | None, dict[str, np.ndarray]] = {}
         for (outcome, name), sums in self._by_request.items():
             found.setdefault(outcome, {})[name] = sum_by_bucket(sums, None, served.pages.bucket)
         shared = self._requests + Totals(found[None])
-        return {outcome: shared + Totals(own) for outcome, own in found.items() if outcome}
+        page = Totals.plain(
+            {"requests": shared.total("requests"), "impressions": shared.total("rows")}
+        )
+        return page, {outcome: shared + Totals(own) for outcome, own in found.items() if outcome}
 
     @cached
     def _requests(self) -> Totals:

@@ -100,29 +100,31 @@ class InBackground:
     each_batch: EachBatch
     _thread: ThreadPoolExecutor = field(default_factory=partial(ThreadPoolExecutor, 1))
     _left: Event = field(default_factory=Event)
-    _sums: list[Future[Sums]] = field(default_factory=list)
 
     def __enter__(self) -> Self:
-        self._start(self.offline)
+        self._plain = self._thread.submit(self._sums, self.offline)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._left.set()
         self._thread.shutdown()
 
-    def add_curve(self, curve: np.ndarray | None) -> None:
-        if curve is not None:
-            self._start(replace(self.offline, curve=curve))
+    def finished(
+        self, curve: np.ndarray | None, baseline: str
+    ) -> Future[dict[str, OfflineMetrics]]:
+        """The rest of the work waits for the position curve."""
 
-    def results(self, baseline: str) -> dict[str, OfflineMetrics]:
-        plain, *with_curve = (one.result() for one in self._sums)
-        return self.offline.results(plain, with_curve[0] if with_curve else {}, baseline)
+        def finish() -> dict[str, OfflineMetrics]:
+            with_curve = {} if curve is None else self._sums(replace(self.offline, curve=curve))
+            return self.offline.results(self._plain.result(), with_curve, baseline)
 
-    def _start(self, offline: Offline) -> None:
+        return self._thread.submit(finish)
+
+    def _sums(self, offline: Offline) -> Sums:
         def until_left(work: Callable[[Batch], Any]) -> Iterator[Any]:
             return takewhile(lambda _: not self._left.is_set(), self.each_batch(work))
 
-        self._sums.append(self._thread.submit(offline.sums, until_left))
+        return offline.sums(until_left)
 
 
 def _merged_in_pairs(

@@ -1,7 +1,7 @@
 """What one policy's pages add up to on one batch: the sums that the estimators read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -47,9 +47,6 @@ class Reading:
     by_propensity: bool
     rules: Mapping[str, HistoryRule]  # By event. With none, only the forecast is wanted.
     _once: Memo = field(default_factory=Memo)
-
-    def of(self, served: Served) -> "Reading":
-        return replace(self, served=served, _once=Memo())
 
     @cached
     def importance(self) -> np.ndarray:

@@ -73,7 +73,7 @@ class LastPass:
                 return totals, []
             pages = pages.take(compared)
         pages = self.server.with_new_items(pages)
-        baseline = self._read(self.baseline, pages)
+        baseline = self._read(self.server.serve(self.baseline, pages))
         totals.observed.update(observed_totals(baseline.served, self.outcomes))
         cells = [Cells.of(pages, *column) for column in self.breakdowns.items()]
         listing = ListingCells.of(pages, self.query_part) if self.rules else None
@@ -91,40 +91,43 @@ class LastPass:
             seen = {one.event.name: Seen(one.event, logged) for one in self.outcomes}
             forecasts = ForecastTotals(logged.predictions, self.outcomes, seen)
             for index, reading in chain([(-1, baseline)], own):
-                key, side = (group, index), _side(reading.served, logged)
-                totals.pages[key] = reading.page_totals(side, baseline.served)
-                found = (
-                    forecasts.of(reading)
-                    if self.model_only
-                    else {
+                key = group, index
+                if self.model_only:
+                    totals.pages[key], found = forecasts.of(reading)
+                else:
+                    side = _side(reading.served, logged)
+                    totals.pages[key] = reading.page_totals(side, baseline.served)
+                    outcomes = list(filter(side.worth, self.outcomes))
+                    found = {
                         one.name: reading.outcome_totals(side, one, seen[one.event.name])
-                        for one in filter(side.worth, self.outcomes)
+                        for one in outcomes
                     }
-                )
+                    if listing:
+                        listing.add(key, side)
+                    for column, one in product(cells, outcomes):
+                        column.add(key, one.name, side.served, side.expected(one, shrunk=True))
                 totals.outcomes.update({(key, name): one for name, one in found.items()})
-                if listing:
-                    listing.add(key, side)
-                for column, outcome in product(cells, self.outcomes):
-                    if outcome.name in found:
-                        column.add(
-                            key, outcome.name, side.served, side.expected(outcome, shrunk=True)
-                        )
         totals = replace(totals, listed=(listing.items, listing.queries) if listing else None)
         return totals, [(column.part, column.names) for column in cells]
 
-    def _read(self, ranker: Ranker, pages: LoggedPages) -> Reading:
-        served = self.server.serve(ranker, pages)
+    def _read(self, served: Served) -> Reading:
         return Reading(served, self.server.curve, self.by_propensity, self.rules)
 
     def _read_each(
         self, rankers: Sequence[Ranker], pages: LoggedPages
     ) -> Iterator[tuple[int, Reading]]:
-        for index, ranker in sorted(enumerate(rankers), key=lambda one: _sharing_order(one[1])):
-            yield index, self._read(ranker, pages)
+        order = sorted(range(len(rankers)), key=lambda at: _sharing_order(rankers[at]))
+        each = (rankers[at] for at in order)
+        served = (
+            self.server.serve_changes(each, pages)
+            if self.model_only
+            else (self.server.serve(one, pages) for one in each)
+        )
+        return zip(order, map(self._read, served), strict=True)
 
 
 def _sharing_order(ranker: Ranker) -> tuple[float, ...]:
-    """A batch keeps one squashed score and one ranking at a time, which higher reserves reuse."""
+    """A batch keeps one squashed score at a time, and a higher reserve reuses a ranking."""
     if (auction := ranker.auction) is None:
         return ()
     reserve = 0.0 if isinstance(ranker.reserve, str) else ranker.reserve

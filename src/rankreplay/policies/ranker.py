@@ -10,7 +10,7 @@ from rankreplay.base.hashing import HashIndex
 from rankreplay.logs import hash_ids
 from rankreplay.logs.pages import LoggedPages
 from rankreplay.logs.ranking import Ranking
-from rankreplay.replay import Auction, Placements, Ranked, rank, reaches
+from rankreplay.replay import Auction, Placements, reaches, replay
 from rankreplay.replay.bidders.multipliers import BidMultipliers
 from rankreplay.replay.budgets import Bidders, Limits, account_hashes, moments
 from rankreplay.scenario.budgets import BudgetSettings
@@ -61,36 +61,8 @@ class Ranker:
         """`curve` is indexed by position. `runner_up` is for logs that lack their losers."""
         if self.score is None:
             return pages.placements
-        auction, curve = self.auction_on(pages), curve[1 : self.slots + 1]
-        ranked = partial(self._ranked, pages, curve.size, auction, available)
-        if self.auction is None or auction is None:
-            return ranked().priced(None, curve, room)
-        if self.auction.bid_per == "mille":  # Any slot gives one impression.
-            curve = np.ones(curve.size)
-        found = None
-        if available is None and not self.rules.max_per:  # A sweep's reserves share one ranking.
-            held = pages.once("ranked", ranked, of=(self._but_reserve, curve.size))
-            found = held.under(auction.reserve)
-        auction = replace(auction, unlogged_runner_up=runner_up)
-        return (found or ranked()).priced(auction, curve, room)
-
-    def differs_only_in_reserve(self, other: "Ranker") -> bool:
-        return self._but_reserve == other._but_reserve
-
-    @cached
-    def _but_reserve(self) -> list[object]:
-        auction = self.auction and self.auction.model_dump(exclude={"reserve"})
-        apart = ("name", "auction", "reserve", "least_reserve")
-        return [
-            auction,
-            *(getattr(self, one.name) for one in fields(self) if one.name not in apart),
-        ]
-
-    def _ranked(
-        self, pages: LoggedPages, slots: int, auction: Auction | None, available: np.ndarray | None
-    ) -> Ranked:
         batch = pages.batch
-        score = batch.numbers[str(self.score)]
+        score = batch.numbers[self.score]
         conditions = [] if available is None else [available]
         if self.rules.min_score is not None:
             conditions.append(reaches(score, self.rules.min_score))
@@ -104,20 +76,36 @@ class Ranker:
             conditions.append(batch.position > 0)
         if self.limits is not None:
             conditions.append(self.limits.allows(self.bidders(pages)))
+        auction = self.auction_on(pages)
         if auction is not None and auction.squash != 1:  # A sweep's points share the slow power.
             score = pages.once(
                 "squashed", partial(auction.quality, score), (self.score, auction.squash)
             )
             auction = replace(auction, squash=1.0)
-        return rank(
+        if self.auction and self.auction.bid_per == "mille":  # Any slot gives one impression.
+            curve = np.ones(curve.size)
+        return replay(
             pages.candidates(self.seed),
             score,
-            slots,
-            auction,
+            curve[1 : self.slots + 1],
+            auction and replace(auction, unlogged_runner_up=runner_up),
             allowed=np.logical_and.reduce(conditions) if conditions else None,
             boost=None if self.boost is None else np.asarray(_read(pages, self.boost)),
             caps=[(pages.groups(name), most) for name, most in self.rules.max_per.items()],
+            room=room,
         )
+
+    def only_raises_the_reserve_of(self, other: "Ranker") -> bool:
+        """Caps do not allow it: what they keep out of a group depends on the reserve."""
+        if isinstance(self.reserve, str) or isinstance(other.reserve, str) or self.rules.max_per:
+            return False
+        return self.reserve >= other.reserve and self._but_reserve == other._but_reserve
+
+    @cached
+    def _but_reserve(self) -> list[object]:
+        auction = self.auction and self.auction.model_dump(exclude={"reserve"})
+        rest = (one.name for one in fields(self) if one.name not in ("name", "auction", "reserve"))
+        return [auction, *(getattr(self, name) for name in rest)]
 
     def auction_on(self, pages: LoggedPages) -> Auction | None:
         if self.auction is None:

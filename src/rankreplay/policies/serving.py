@@ -1,5 +1,6 @@
 """Serve policies as the log's own site would: on pages as long, and against the bids it lacks."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from rankreplay.policies.new_items import NewItems
 from rankreplay.policies.ranker import Ranker
 from rankreplay.policies.room import Room
 from rankreplay.replay import Placements
+from rankreplay.replay.reserves import RisingReserve
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,8 @@ class Served:
     ranker: Ranker
     pages: LoggedPages
     placements: Placements
+    # If given, those are the pages of these requests alone. The rest are the last policy's.
+    changed: np.ndarray | None = None
 
     @cached
     def weight(self) -> np.ndarray | None:
@@ -76,6 +80,21 @@ class Server:
 
     def serve(self, ranker: Ranker, pages: LoggedPages) -> Served:
         return Served(ranker, pages, self.place(ranker, pages))
+
+    def serve_changes(self, rankers: Iterable[Ranker], pages: LoggedPages) -> Iterator[Served]:
+        """Each in turn. One that only raises the last one's reserve gets its `changed` pages."""
+        last, rising = None, None
+        for ranker in rankers:
+            if last and rising and ranker.only_raises_the_reserve_of(last):
+                changed, placements = rising.to(max(float(ranker.reserve), ranker.least_reserve))
+                yield Served(ranker, pages, placements, changed)
+            else:
+                served, rising = self.serve(ranker, pages), None
+                winners, auction = served.placements.winners, ranker.auction
+                if winners and auction and not (self.lacks_losers or pages.logged):
+                    rising = RisingReserve(winners, auction.pricing)
+                yield served
+            last = ranker
 
     def place(self, ranker: Ranker, pages: LoggedPages) -> Placements:
         if ranker.score is None:

@@ -3,25 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = [
-    "Auction",
-    "Candidates",
-    "Placements",
-    "Ranked",
-    "logged_placements",
-    "rank",
-    "reaches",
-    "replay",
-]
+__all__ = ["Auction", "Candidates", "Placements", "logged_placements", "reaches", "replay"]
 
 if TYPE_CHECKING:
     from rankreplay.replay.market import (
         Auction,
         Candidates,
         Placements,
-        Ranked,
         logged_placements,
-        rank,
         reaches,
         replay,
     )

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from rankreplay.base.cached import cached
-from rankreplay.base.groups import runs_taken
 from rankreplay.base.hashing import combine, factorize, mix
 from rankreplay.base.jit import frozen
 from rankreplay.base.moving import gather
@@ -80,6 +78,7 @@ class Placements:
     row: np.ndarray
     position: np.ndarray
     price: np.ndarray | None = None  # Per click. None without an auction.
+    winners: Winners | None = None  # What the prices came from.
 
     @cached
     def sizes(self) -> np.ndarray:
@@ -109,99 +108,32 @@ class Placements:
             frozen(np.insert(self.position, at, theirs.position)),
         )
 
-    def take(self, requests: np.ndarray) -> "Placements":
-        """The pages of these requests alone."""
-        starts, at = runs_taken(self.starts, requests)
-        price = None if self.price is None else gather(self.price, at)
-        row, position = (frozen(gather(one, at)) for one in (self.row, self.position))
-        return Placements(frozen(starts), row, position, price)
-
-    def differs_from(self, other: "Placements", priced: bool = False) -> np.ndarray:
-        """Whether each request's page has other items, or the same in other positions. With
-        `priced`, or at other prices."""
-
-        def columns(one: Placements) -> tuple[np.ndarray, ...]:
-            price = one.price if priced and one.price is not None else np.empty(0)
-            return frozen(one.starts), frozen(one.row), frozen(one.position), _floats(price)
-
+    def differs_from(self, other: "Placements") -> np.ndarray:
+        """Whether each request's page has other items, or the same in other positions."""
+        ours, theirs = (
+            tuple(map(frozen, (one.starts, one.row, one.position))) for one in (self, other)
+        )
         differs = np.empty(self.starts.size - 1, bool)
-        pages.find_differences(columns(self), columns(other), differs)
+        pages.find_differences(ours, theirs, differs)
         return differs
 
 
-@dataclass(frozen=True, eq=False)
-class Ranked:
-    """Filled pages with no prices yet."""
-
-    placed: Placements
-    next_rank: np.ndarray  # The rank score that follows each placement.
-    quality: np.ndarray  # For each row.
-    capped_rival: np.ndarray
-    auction: Auction | None
-
-    @cached
-    def _rank(self) -> np.ndarray:
-        assert self.auction is not None
-        row, bid = self.placed.row, np.asarray(self.auction.bid)
-        return gather(self.quality, row) * (gather(bid, row) if bid.size > 1 else bid)
-
-    def under(self, reserve: np.ndarray | float) -> "Ranked | None":
-        """With another reserve, if that only cuts these pages short. Caps must not be in use."""
-        placed, auction = self.placed, self.auction
-        if auction is None or np.array_equal(reserve, auction.reserve):
-            return self
-        if np.ndim(reserve) or np.ndim(auction.reserve) or reserve < auction.reserve:
-            return None
-        out = _room_for(placed.starts.size - 1, placed.row.size)
-        held = placed.starts, placed.row, placed.position, self._rank, self.next_rank
-        pages.raise_reserve(*held, float(reserve), _SLACK, *out)
-        return Ranked(
-            *_filled(*out), self.quality, self.capped_rival, replace(auction, reserve=reserve)
-        )
-
-    def priced(
-        self, auction: Auction | None, curve: np.ndarray, room: np.ndarray | None = None
-    ) -> Placements:
-        """`room` is each request's deepest position, where some pages are shorter than others."""
-        placed, next_rank = self.placed, self.next_rank
-        if room is not None:
-            fits = placed.position <= room.repeat(placed.sizes)
-            placed, next_rank = placed.where(fits), frozen(next_rank[fits])
-        if auction is None:
-            return placed
-        unlogged = np.asarray(auction.unlogged_runner_up)
-        winners = Winners(
-            starts=placed.starts,
-            row=placed.row,
-            position=placed.position,
-            next_rank=next_rank,
-            unlogged_runner_up=_floats(
-                unlogged.repeat(placed.sizes) if unlogged.ndim else unlogged
-            ),
-            quality=self.quality,
-            bid=_floats(auction.bid),
-            reserve=_floats(auction.reserve),
-            capped_rival=_floats(self.capped_rival),
-            examination=_floats(curve),
-            min_price=float(auction.min_price),
-            mainline_slots=auction.mainline_slots,
-            mainline_reserve=float(auction.mainline_reserve),
-            slack=_SLACK,
-        )
-        return replace(placed, price=price_clicks(auction.pricing, winners))
-
-
-def rank(
+def replay(
     candidates: Candidates,
     score: np.ndarray,
-    slots: int,
+    curve: np.ndarray,
     auction: Auction | None = None,
     *,
     allowed: np.ndarray | None = None,
     boost: np.ndarray | None = None,
     caps: Sequence[tuple[np.ndarray, int]] = (),
-) -> Ranked:
-    """Each cap is a hash for each row's group, and the most that one group may have on a page."""
+    room: np.ndarray | None = None,
+) -> Placements:
+    """Rerun every request. There is a slot for each entry of `curve`, whose values only VCG reads.
+
+    Each cap is a hash for each row's group, and the most that one group may have on a page.
+    `room` is each request's deepest position, where some pages are shorter than others.
+    """
     quality = score if auction is None else auction.quality(score)
     if boost is not None:
         quality = quality * boost
@@ -212,21 +144,30 @@ def rank(
         within, rival = _apply_cap(candidates, quality, auction, group, most)
         quality, capped_rival = np.where(within, quality, np.nan), np.maximum(capped_rival, rival)
     quality = frozen(quality, np.float64)
-    return Ranked(*_fill_slots(candidates, quality, slots, auction), quality, capped_rival, auction)
-
-
-def replay(
-    candidates: Candidates,
-    score: np.ndarray,
-    curve: np.ndarray,
-    auction: Auction | None = None,
-    *,
-    room: np.ndarray | None = None,
-    **rules: Any,
-) -> Placements:
-    """Rerun every request, under any of the `rules` that `rank` takes. There is a slot for each
-    entry of `curve`, whose values only VCG reads."""
-    return rank(candidates, score, len(curve), auction, **rules).priced(auction, curve, room)
+    placed, next_rank = _fill_slots(candidates, quality, len(curve), auction)
+    if room is not None:
+        fits = placed.position <= room.repeat(placed.sizes)
+        placed, next_rank = placed.where(fits), frozen(next_rank[fits]) if auction else next_rank
+    if auction is None:
+        return placed
+    unlogged = np.asarray(auction.unlogged_runner_up)
+    winners = Winners(
+        starts=placed.starts,
+        row=placed.row,
+        position=placed.position,
+        next_rank=next_rank,
+        unlogged_runner_up=_floats(unlogged.repeat(placed.sizes) if unlogged.ndim else unlogged),
+        quality=quality,
+        bid=_floats(auction.bid),
+        reserve=_floats(auction.reserve),
+        capped_rival=_floats(capped_rival),
+        examination=_floats(curve),
+        min_price=float(auction.min_price),
+        mainline_slots=auction.mainline_slots,
+        mainline_reserve=float(auction.mainline_reserve),
+        slack=_SLACK,
+    )
+    return replace(placed, price=price_clicks(auction.pricing, winners), winners=winners)
 
 
 def logged_placements(
@@ -253,7 +194,8 @@ def _fill_slots(
     rules = auction or Auction(bid=1.0, reserve=-np.inf)
     # An empty mainline slot is no gap: a better ad would have filled it.
     has_gap = candidates.has_gap[:0] if rules.mainline_slots else candidates.has_gap
-    out = _room_for(candidates.sizes.size, min(quality.size, candidates.sizes.size * slots))
+    starts, most = np.zeros(candidates.starts.size, np.int64), candidates.sizes.size * slots
+    out = [np.empty(min(quality.size, most), kind) for kind in (np.int32, np.int16, np.float64)]
     engine.fill_slots(
         frozen(candidates.starts),
         candidates.salt,
@@ -270,19 +212,10 @@ def _fill_slots(
         float(rules.mainline_reserve),
         _SLACK,
         engine.workspace(slots, int(candidates.sizes.max(initial=0)), quality.size),
+        starts,
         *out,
     )
-    return _filled(*out)
-
-
-def _room_for(requests: int, most: int) -> tuple[np.ndarray, ...]:
-    """For a kernel to fill: starts, rows, positions and the rank scores that follow."""
-    starts = np.zeros(requests + 1, np.int64)
-    return starts, np.empty(most, np.int32), np.empty(most, np.int16), np.empty(most)
-
-
-def _filled(starts: np.ndarray, *columns: np.ndarray) -> tuple[Placements, np.ndarray]:
-    row, position, next_rank = (frozen(one[: starts[-1]]) for one in columns)
+    row, position, next_rank = (frozen(one[: starts[-1]]) for one in out)
     return Placements(frozen(starts), row, position), next_rank
 
 

@@ -1,4 +1,4 @@
-"""Small kernels over pages: their logged order, their gaps, how two differ, and cutting them."""
+"""Small kernels over pages: their logged order, their gaps, and how two differ."""
 
 import numpy as np
 from numpy import uint64 as u64
@@ -46,11 +46,8 @@ def find_gaps(starts: np.ndarray, position: np.ndarray, has_gap: np.ndarray) -> 
 def find_differences(
     ours: tuple[np.ndarray, ...], theirs: tuple[np.ndarray, ...], differs: np.ndarray
 ) -> None:
-    """Each side is its starts, rows, positions and prices, of which there may be none."""
-    (starts, row, position, price), (other_starts, other_row, other_position, other_price) = (
-        ours,
-        theirs,
-    )
+    """Each side is its starts, rows and positions."""
+    (starts, row, position), (other_starts, other_row, other_position) = ours, theirs
     for request in range(differs.size):
         first, other_first = starts[request], other_starts[request]
         size = starts[request + 1] - first
@@ -58,30 +55,4 @@ def find_differences(
         for k in range(0 if changed else size):
             i, j = u64(first + k), u64(other_first + k)
             changed |= (row[i] != other_row[j]) | (position[i] != other_position[j])
-            if price.size:
-                changed |= price[i] != other_price[j]
         differs[request] = changed
-
-
-@kernel
-def raise_reserve(
-    starts: np.ndarray,
-    row: np.ndarray,
-    position: np.ndarray,
-    rank: np.ndarray,
-    next_rank: np.ndarray,
-    reserve: float,
-    slack: float,
-    ends: np.ndarray,
-    kept_row: np.ndarray,
-    kept_position: np.ndarray,
-    kept_next_rank: np.ndarray,
-) -> None:
-    """Drop the winners, and the runners-up, whose rank scores fall short."""
-    out = u64(0)
-    for request in range(starts.size - 1):
-        for i in range(u64(starts[request]), u64(starts[request + 1])):
-            kept_row[out], kept_position[out] = row[i], position[i]
-            kept_next_rank[out] = next_rank[i] * (next_rank[i] * slack >= reserve)
-            out += u64(rank[i] * slack >= reserve)
-        ends[request + 1] = out

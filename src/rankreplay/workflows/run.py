@@ -66,10 +66,10 @@ def run_on(inputs: Inputs) -> RunResult:
     scores = {name: one.score for name, one in (inputs.rankers | inputs.drawn).items() if one.score}
     with InBackground(Offline(scores), inputs.log.map) as metrics:
         evaluator = Evaluator.of(inputs)
-        metrics.add_curve(evaluator.curve)
+        finished = metrics.finished(evaluator.curve, scenario.baseline)
         evaluations = evaluator.evaluate_scenario()
         progress("Computing offline metrics")
-        offline = metrics.results(scenario.baseline)
+        offline = finished.result()
     on_conversions = conversion_metrics(inputs)
     traffic, baseline = traffic_of(inputs), evaluations[scenario.baseline]
     evaluator.notes += [UNDER_A_DAY] * (traffic is None and "time" in inputs.log.roles)
