@@ -19,6 +19,7 @@ from rankreplay.evaluation.held_out import unvouched_policies
 from rankreplay.evaluation.inputs import Inputs
 from rankreplay.evaluation.scores import Scores, has_role
 from rankreplay.logs import Log, Wanted, columns_of, open_log
+from rankreplay.logs.files.find import OpenedOnce
 from rankreplay.logs.parts import changed, share_of, split_in_time
 from rankreplay.outcomes.worth import outcome_names
 from rankreplay.policies.ranker import Ranker
@@ -65,6 +66,7 @@ def open_inputs(
     `unvouched_policies`."""
     has_history = scenario.history is not None or history is not None
     _check(scenario, has_history)
+    log = OpenedOnce(log)
     numbers, scores = _Numbers(), Scores(scenario, log, allow_pickle)
     scored = [name for name, policy in scenario.policies.items() if policy.ranks]
     rankers = {name: _ranker(scenario, name, numbers, scores) for name in scored}
@@ -94,6 +96,7 @@ def open_inputs(
             executor=executor,
         )
         stack.enter_context(main)
+        log.files = []  # A query may hold its tables in memory.
         unvouched = unvouched_policies(scenario, untrained)
         inputs = Inputs(scenario, main, None, [main], rankers, *given, unvouched, list(main.notes))
         inputs.bid_target = bid_target

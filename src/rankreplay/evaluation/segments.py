@@ -8,7 +8,6 @@ import numpy as np
 
 from rankreplay.base.errors import InputError
 from rankreplay.base.hashing import combine, factorize
-from rankreplay.base.jit import frozen
 from rankreplay.base.keyed import KeyedPart, KeyedSums
 from rankreplay.estimators import BUCKETS, Estimate, Totals, Uncertainty, dm, estimate
 from rankreplay.estimators.uncertainty import NOT_NEGATIVE, UNLIMITED, normal_quantile
@@ -38,7 +37,7 @@ class Cells:
             hash_ids(labels),
             pages.batch.per_row(pages.bucket % (_BUCKETS if intervals else 1)),
         )
-        cell, hashes = factorize(combine(frozen(value), frozen(bucket, np.uint64)))
+        cell, hashes = factorize(combine(value, bucket))
         example = np.empty(hashes.size, np.intp)
         example[cell] = np.arange(value.size)
         share = pages.batch.per_row(1 / pages.as_logged.sizes)

@@ -55,7 +55,7 @@ class Features:
         """Equal for equal rows."""
         hashes = frozen(np.zeros(len(self), np.uint64))
         for column in (*self.numbers.view(np.uint64).T, *self.categories.T):
-            hashes = frozen(combine(hashes, frozen(mix(frozen(column), 0))))
+            hashes = combine(hashes, mix(column, 0))
         return hashes
 
 

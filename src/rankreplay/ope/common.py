@@ -4,7 +4,6 @@ import numpy as np
 
 from rankreplay.base.errors import InputError
 from rankreplay.base.hashing import mix
-from rankreplay.base.jit import frozen
 from rankreplay.estimators import BUCKETS, Evidence, buckets_of
 from rankreplay.estimators.assumptions import RewardAssumptions, seen_range
 from rankreplay.estimators.by_view import view_totals
@@ -21,7 +20,7 @@ def buckets(unit: np.ndarray) -> np.ndarray:
     """Units are numbered from 0. Each has a bucket to itself, if there are enough."""
     if unit.max() < BUCKETS:
         return unit.astype(np.int32)
-    return buckets_of(mix(frozen(unit, np.uint64), 0))
+    return buckets_of(mix(unit, 0))
 
 
 def assumptions(

@@ -13,7 +13,6 @@ import numpy as np
 from rankreplay.base.batch import Batch
 from rankreplay.base.groups import examples
 from rankreplay.base.hashing import HashIndex, combine, factorize
-from rankreplay.base.jit import frozen
 from rankreplay.logs.pages import LoggedPages
 from rankreplay.outcomes.counts import cell_hashes, places
 from rankreplay.outcomes.regression.model import Prediction
@@ -77,7 +76,7 @@ def learn_shrinkage(fit: Fit, depth: int) -> Shrinkage | None:
     # An entry is one position of one list, with the sums of that list's own pages.
     rows, slots = np.flatnonzero(pages.position <= depth), HashIndex()
     of_list, slot = np.repeat(page_list, top.sizes), slots.add(_slots(batch, top))
-    entry = factorize(combine(frozen(of_list, np.uint64), frozen(slot, np.uint64)))[0]
+    entry = factorize(combine(of_list, slot))[0]
     expected = fit.solution.point.expected
     clicks, views, due, foreseen = (
         np.bincount(entry, values[rows])

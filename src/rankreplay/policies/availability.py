@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rankreplay.base.hashing import combine, draw
-from rankreplay.base.jit import frozen
 from rankreplay.logs.pages import LoggedPages
 from rankreplay.policies.ranker import Ranker
 
@@ -36,7 +35,7 @@ class Availability:
 
         def as_logged() -> np.ndarray:
             batch = pages.batch
-            rows = combine(frozen(batch.per_row(batch.request)), batch.item)
+            rows = combine(batch.per_row(batch.request), batch.item)
             available = (draw(rows, "availability") >= self.rate) | (batch.position > 0)
             passed = np.concatenate(passed_over(pages.as_logged, self.logger, self.deepest))
             available[pages.own_rows(passed)] = False

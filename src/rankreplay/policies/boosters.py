@@ -11,7 +11,6 @@ import polars as pl
 
 from rankreplay.base.errors import InputError
 from rankreplay.base.hashing import combine, factorize
-from rankreplay.base.jit import frozen
 from rankreplay.policies.categories import Categories
 
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
@@ -75,7 +74,7 @@ def _distinct_rows(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Features of a query and an item come again whenever those do, and trees are slow to walk."""
     hashes = np.zeros(len(matrix), np.uint64)
     for column in matrix.T:
-        hashes = combine(frozen(hashes), frozen(column.view(np.uint64)))
+        hashes = combine(hashes, column.view(np.uint64))
     of_row, distinct = factorize(hashes)
     example = np.empty(distinct.size, np.intp)
     example[of_row] = np.arange(of_row.size)

@@ -12,7 +12,6 @@ import polars as pl
 
 from rankreplay.base.batch import Batch
 from rankreplay.base.hashing import HashIndex, combine
-from rankreplay.base.jit import frozen
 from rankreplay.base.keyed import KeyedSums
 from rankreplay.logs.batches.build import keys_of
 from rankreplay.logs.pages import LoggedPages
@@ -68,11 +67,11 @@ class NewItems:
     def _lacking(self, pages: LoggedPages, most: int) -> tuple[np.ndarray, np.ndarray, pl.Series]:
         """The request, the item and the item's name of each row to add."""
         batch, present, found = pages.batch, HashIndex(), []
-        present.add(combine(frozen(batch.per_row(batch.request)), batch.item))
+        present.add(combine(batch.per_row(batch.request), batch.item))
         for ranking in self.rankings.values():
             entry, request = ranking.top(batch, most)
             known, item = len(present), ranking.item[entry]
-            new = present.add(combine(frozen(batch.request[request]), frozen(item))) >= known
+            new = present.add(combine(batch.request[request], item)) >= known
             found.append((request[new], item[new], ranking.item_names.gather(entry[new])))
         requests, items, names = zip(*found, strict=True)
         return np.concatenate(requests), np.concatenate(items), pl.concat(names)

@@ -128,11 +128,8 @@ class Ranker:
         return bid * scaled.values.take(advertiser_of(pages, scaled.advertisers))
 
     def bidders(self, pages: LoggedPages) -> Bidders:
-        batch, daily = pages.batch, self.budget is not None and self.budget.period == "day"
-        time = batch.numbers["time"].take(batch.starts[:-1])
-        account = account_hashes(hash_ids(batch.labels["advertiser"]), batch.per_row(time), daily)
-        moment = moments(time, batch.request)
-        return Bidders(account, batch.per_row(batch.request), batch.per_row(moment))
+        daily = self.budget is not None and self.budget.period == "day"
+        return pages.once(("bidders", daily), partial(_bidders, pages, daily))
 
     def quality(self, pages: LoggedPages, rows: np.ndarray) -> np.ndarray:
         """What multiplies the bid in these rows' rank scores."""
@@ -151,6 +148,14 @@ class Ranker:
     @staticmethod
     def at(pages: LoggedPages, number: str | float, rows: np.ndarray) -> np.ndarray:
         return np.broadcast_to(_read(pages, number), pages.batch.rows)[rows]
+
+
+def _bidders(pages: LoggedPages, daily: bool) -> Bidders:
+    batch = pages.batch
+    time = batch.numbers["time"].take(batch.starts[:-1])
+    account = account_hashes(hash_ids(batch.labels["advertiser"]), batch.per_row(time), daily)
+    moment = moments(time, batch.request)
+    return Bidders(account, batch.per_row(batch.request), batch.per_row(moment))
 
 
 def advertiser_of(pages: LoggedPages, advertisers: HashIndex) -> np.ndarray:

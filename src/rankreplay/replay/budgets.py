@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from rankreplay.base.hashing import HashIndex, combine, uniform
-from rankreplay.base.jit import frozen
 
 _DAY = 86_400
 _TIE_SECONDS = 1e-3  # Requests this close in time go in the order of their hashes.
@@ -28,7 +27,7 @@ def account_hashes(advertiser: np.ndarray, time: np.ndarray, daily: bool) -> np.
     if not daily:
         return advertiser
     day = np.floor(time / _DAY).astype(np.int64).view(np.uint64)
-    return combine(frozen(advertiser), frozen(day))
+    return combine(advertiser, day)
 
 
 class Bidders(NamedTuple):
@@ -60,7 +59,7 @@ class Limits:
         at = self.accounts.find(bidders.account)
         allowed = bidders.moment <= self.stop.take(at)
         if self.rate.min() < 1:
-            draw = uniform(combine(frozen(bidders.request), frozen(bidders.account)), _PACING_SEED)
+            draw = uniform(combine(bidders.request, bidders.account), _PACING_SEED)
             allowed &= draw < self.rate.take(at)
         return allowed | (at < 0)
 

@@ -231,7 +231,7 @@ def _apply_cap(
     Gives whether each row is kept, and if so the best rank score that its group lost to the cap.
     """
     request = np.repeat(candidates.request, candidates.sizes)
-    code, _ = factorize(combine(request, frozen(group)))
+    code, _ = factorize(combine(request, group))
     rows = np.argsort(code, kind="stable")
     starts = np.concatenate(([0], np.cumsum(np.bincount(code))))
     groups = Candidates(

@@ -9,7 +9,6 @@ import numpy as np
 
 from rankreplay.base.groups import examples
 from rankreplay.base.hashing import HashIndex, combine, factorize
-from rankreplay.base.jit import frozen
 from rankreplay.estimators.rankings import at_last_row, places, running_product
 from rankreplay.estimators.views import CATEGORY, EXPOSURE, ITEM, PREFIX, SLATE, ByView
 from rankreplay.evaluation.off_policy.actions import LoggedActions
@@ -169,7 +168,7 @@ def _from_marginals(
     if EXPOSURE in side.views and side.curve is not None:
         found[EXPOSURE] = of_logged(probability * side.curve[position])
     if CATEGORY in side.views and side.items is not None:
-        group = combine(frozen(batch.per_row(batch.request)), side.items.category_of(batch.item))
+        group = combine(batch.per_row(batch.request), side.items.category_of(batch.item))
         cells = HashIndex()
         sums = np.bincount(cells.add(combine(group[row], position.astype(np.uint64))), probability)
         logged = cells.find(combine(group[actions.row], actions.position.astype(np.uint64)))

@@ -7,7 +7,6 @@ import numpy as np
 
 from rankreplay.base.batch import Batch
 from rankreplay.base.hashing import combine
-from rankreplay.base.jit import frozen
 from rankreplay.logs.batches.store import Store
 from rankreplay.logs.cells.ids import hash_ids
 from rankreplay.logs.rows.wanted import VALUE
@@ -36,4 +35,4 @@ def join_number(store: Store, name: str, table: SideTable, roles: frozenset[str]
 def _keys(roles: frozenset[str], batch: Batch) -> np.ndarray:
     hashes = {"request": batch.per_row(batch.request), "item": batch.item}
     own = (hashes[role] if role in roles else hash_ids(batch.labels[role]) for role in hashes)
-    return combine(*map(frozen, own))
+    return combine(*own)

@@ -30,7 +30,7 @@ def hash_ids(column: pl.Series) -> np.ndarray:
 
 def hash_together(columns: Iterable[pl.Series]) -> np.ndarray:
     """One hash for the ids on each row."""
-    return reduce(lambda a, b: combine(a, b), map(hash_ids, columns))
+    return reduce(combine, map(hash_ids, columns))
 
 
 def as_text(column: pl.Series) -> pl.Series:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -32,8 +33,19 @@ _OTHER_KINDS = {
 }
 
 
+@dataclass(eq=False)
+class OpenedOnce:
+    """Stands in for a frame, so that all who ask about a log share one opening of its files."""
+
+    frame: Any
+    files: list[File] = field(default_factory=list)
+
+
 def open_files(settings: FileSettings, frame: Any = None, header: bool = True) -> list[File]:
     """The tables of a log. A frame, or a path in its place, stands in for the settings' path."""
+    if isinstance(frame, OpenedOnce):
+        frame.files = frame.files or open_files(settings, frame.frame, header)
+        return frame.files
     if settings.format == "ga4":
         return [open_ga4(open_files(settings.model_copy(update={"format": None}), frame))]
     source = settings.path if frame is None else frame

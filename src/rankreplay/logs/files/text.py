@@ -3,7 +3,6 @@
 import gzip
 import io
 import math
-import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -73,7 +72,8 @@ def open_text(path: str, magic: bytes, encoding: str | None) -> TextSource:
     packing = next((known for known in (_GZIP, _ZSTD) if magic.startswith(known)), b"")
     sample = TextSource(path, Path(path).absolute(), packing, None).read(0, SAMPLE_BYTES)
     if len(sample) == SAMPLE_BYTES:  # Do not end within a character.
-        sample = re.match(rb"(?s)(?:..)*[\0-\x7f]{2}|", sample)[0]  # type: ignore[index]
+        ascii_pairs = np.flatnonzero(np.frombuffer(sample, np.uint16) & 0x8080 == 0)
+        sample = sample[: 2 * ascii_pairs.max(initial=-1) + 2]
     encoding = encoding or _encoding(path, sample)
     as_it_is = encoding in ("utf_8", "utf-8") and (b"\n" in sample or b"\r" not in sample)
     return TextSource(path, Path(path).absolute(), packing, None if as_it_is else encoding)

@@ -11,7 +11,6 @@ import polars as pl
 from rankreplay.base.batch import Batch
 from rankreplay.base.errors import InputError
 from rankreplay.base.hashing import combine, draw
-from rankreplay.base.jit import frozen
 from rankreplay.base.workers import cores
 from rankreplay.learners.boosting import TrainingError, train
 from rankreplay.logs.pages import LoggedPages
@@ -121,7 +120,7 @@ def _examples(features: Sequence[str], top_slot: int, seed: int, batch: Batch) -
     used = np.flatnonzero(weight > 0)
     row = np.tile(pages.row, 2)[used]
     request = pages.request_of_row[row]
-    pair = combine(frozen(batch.request[request]), frozen(batch.item[row]))
+    pair = combine(batch.request[request], batch.item[row])
     own = (
         used < pages.row.size,
         weight[used],
