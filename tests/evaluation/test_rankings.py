@@ -86,7 +86,7 @@ def test_it_shows_its_lists_and_values_new_items_by_their_key(tmp_path):
     [
         "tea Q0 c 1 3 run\ntea Q0 007 2 2 run\ntea Q0 a 3 1 run\ncup Q0 y 1 5 run",
         "\ufefftea\tQ0  c 0 1 r\r\n\r\ntea Q0 007  1 1 r\r\ntea Q0 a 2 1 r\r\ncup Q0 y 0 -2e3 r",
-        gzip.compress(b"cup 0 y 1 5 run\ntea 0 007 2 2 run\ntea 0 c 1 3 run\n"),
+        gzip.compress(b"cup 0 y 1 5 run\ntea 0 007 2 2 run\ntea 0 c 1 3 run\n", mtime=0),
         "Query;Item;Rank\ntea;a;3\ntea;c;1\ntea;007;2\ncup;y;1\n",
         "request,item,score\n1,c,2\n1,007,1\n2,007,1\n2,c,2\n3,y,0\n",
     ],
