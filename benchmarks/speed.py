@@ -9,8 +9,10 @@ It writes its logs to FOLDER once. SCRIPT is a do-it-yourself replay to race aga
 import argparse
 import subprocess
 import sys
+import tempfile
 import timeit
 from collections.abc import Callable
+from operator import methodcaller
 from pathlib import Path
 
 import duckdb
@@ -36,7 +38,7 @@ select count(*), sum(to_beat / p_new) from (
 
 
 def simulated(rows: int = ROWS, candidates: int = 10, **market: int) -> pl.DataFrame:
-    settings = {"seed": 2027, "queries": 5_000} | market
+    settings = {"seed": 2028, "queries": 5_000} | market
     world = Simulation(Marketplace(rows // candidates, candidates=candidates, **settings))
     columns = ("request", "query", "item", "position", "click", "bid", "p_prod")
     return world.log.select(*columns, p_new=CHANGES["better"](world).score)
@@ -108,6 +110,12 @@ class Bench:
         print(f"--help: {seconds:.2f} s")
         self.run("10,000 rows", self.file("small.parquet", lambda: simulated(10_000)), True, 5)
 
+    def first_demo(self) -> None:
+        with tempfile.TemporaryDirectory() as home:
+            demo = ["env", f"NUMBA_CACHE_DIR={home}/kernels", sys.executable, "-m", "rankreplay"]
+            first, second = (process([*demo, "demo", f"{home}/{n}"])[0] for n in range(2))
+        print(f"The first demo: {first:.1f} s; the next: {second:.1f} s", flush=True)
+
     def ten_million(self) -> None:
         self.usual = self.run("10M rows", self.plain, True)
 
@@ -126,15 +134,13 @@ class Bench:
         blends = {
             f"blend{k}": {"score": f"{k} * p_new / 9 + {9 - k} * p_prod / 9"} for k in range(1, 10)
         }
-        self.run(
-            "Ten policies", self.plain, repeats=1, policies={"prod": {"score": "p_prod"}} | blends
-        )
+        self.run("Ten policies", self.plain, policies={"prod": {"score": "p_prod"}} | blends)
 
     def hundred_million(self) -> None:
         for part in range(10):
             moved = pl.col("request") + part * ROWS
-            self.derived(f"part-{part}.parquet", lambda log, moved=moved: log.with_columns(moved))
-        self.run("100M rows in ten files", self.folder / "part-*.parquet", repeats=1)
+            self.derived(f"users-{part}.parquet", methodcaller("with_columns", moved, user=moved))
+        self.run("100M rows in ten files, 10M users", self.folder / "users-*.parquet", repeats=1)
 
     def shapes(self) -> None:
         wide = {"candidates": 1_000, "queries": 50, "ads": 5_000}
@@ -146,10 +152,12 @@ class Bench:
             "1,000 candidates, 50 slots": self.file(
                 "wide.parquet", lambda: simulated(slots=50, **wide)
             ),
-            "5M distinct keys": self.derived(
-                "keys.parquet", lambda log: log.with_columns(query=pl.col("request") // 2)
-            ),
         }
+        for queries in (2_400, 500_000):
+            query = pl.col("request").hash(0) % queries
+            log = self.derived(f"keys-{queries}.parquet", methodcaller("with_columns", query=query))
+            keys = pl.read_parquet(log, columns=["query", "item"]).n_unique()
+            logs[f"{keys / 1e6:.1f}M distinct keys"] = log
         for label, log in logs.items():
             self.run(label, log, repeats=1)
         self.run("5,000 segments", self.plain, repeats=1, segments=["query"])
@@ -169,6 +177,7 @@ def process(command: list) -> tuple[float, float]:
 CASES = {
     "kernel": Bench.kernel,
     "start-up": Bench.start_up,
+    "demo": Bench.first_demo,
     "10M": Bench.ten_million,
     "shuffled": Bench.shuffled,
     "policies": Bench.ten_policies,

@@ -18,6 +18,7 @@ from rankreplay.evaluation.off_policy import WeightedTotals, Weighting
 from rankreplay.evaluation.segments import Cells
 from rankreplay.evaluation.side_totals import Reading, Seen
 from rankreplay.logs.pages import LoggedPages
+from rankreplay.outcomes.events import CLICK
 from rankreplay.outcomes.forecaster import Forecaster, Rates
 from rankreplay.outcomes.history import HistoryRule
 from rankreplay.outcomes.worth import Outcome
@@ -77,38 +78,44 @@ class LastPass:
         totals.observed.update(observed_totals(baseline.served, self.outcomes))
         cells = [Cells.of(pages, *column) for column in self.breakdowns.items()]
         listing = ListingCells.of(pages, self.query_part) if self.rules else None
+        for key, reading, seen, forecasts in self._in_turn(baseline):
+            if self.model_only:
+                totals.pages[key], found = forecasts.of(reading)
+            else:
+                side = _side(reading.served, seen[CLICK.name].logged)
+                totals.pages[key] = reading.page_totals(side, baseline.served)
+                outcomes = list(filter(side.worth, self.outcomes))
+                found = {
+                    one.name: reading.outcome_totals(side, one, seen[one.event.name])
+                    for one in outcomes
+                }
+                if listing:
+                    listing.add(key, side)
+                for column, one in product(cells, outcomes):
+                    column.add(key, one.name, side.served, side.expected(one, shrunk=True))
+            totals.outcomes.update({(key, name): one for name, one in found.items()})
+        totals = replace(totals, listed=(listing.items, listing.queries) if listing else None)
+        return totals, [(column.part, column.names) for column in cells]
+
+    def _in_turn(
+        self, baseline: Reading
+    ) -> Iterator[tuple[SideKey, Reading, dict[str, Seen], ForecastTotals]]:
+        """For each group, the baseline and then each candidate, with what their models share."""
+        pages, shown = baseline.served.pages, None
         readings: list[Iterable[tuple[int, Reading]]] = [
             self._read_each(rankers, pages) for _, rankers in self.groups
         ]
-        shown = None
         if sum(len(rankers) for _, rankers in self.groups) <= _FEW_POLICIES:
             readings = [list(own) for own in readings]
             shown = [one.served.placements for own in readings for _, one in own]
             shown.append(baseline.served.placements)
         for group, (forecaster, _) in enumerate(self.groups):
-            own = readings.pop(0)  # So that what a policy has worked out goes with its turn.
             logged = forecaster.predict(pages, shown).on(pages.placements)
             seen = {one.event.name: Seen(one.event, logged) for one in self.outcomes}
             forecasts = ForecastTotals(logged.predictions, self.outcomes, seen)
-            for index, reading in chain([(-1, baseline)], own):
-                key = group, index
-                if self.model_only:
-                    totals.pages[key], found = forecasts.of(reading)
-                else:
-                    side = _side(reading.served, logged)
-                    totals.pages[key] = reading.page_totals(side, baseline.served)
-                    outcomes = list(filter(side.worth, self.outcomes))
-                    found = {
-                        one.name: reading.outcome_totals(side, one, seen[one.event.name])
-                        for one in outcomes
-                    }
-                    if listing:
-                        listing.add(key, side)
-                    for column, one in product(cells, outcomes):
-                        column.add(key, one.name, side.served, side.expected(one, shrunk=True))
-                totals.outcomes.update({(key, name): one for name, one in found.items()})
-        totals = replace(totals, listed=(listing.items, listing.queries) if listing else None)
-        return totals, [(column.part, column.names) for column in cells]
+            # Popped, so that what a policy has worked out goes with its turn.
+            for index, reading in chain([(-1, baseline)], readings.pop(0)):
+                yield (group, index), reading, seen, forecasts
 
     def _read(self, served: Served) -> Reading:
         return Reading(served, self.server.curve, self.by_propensity, self.rules)
