@@ -56,6 +56,10 @@ def timed(work) -> np.ndarray:
     return now() - start
 
 
+def fastest(work) -> np.ndarray:
+    return min((timed(work) for _ in range(3)), key=sum)
+
+
 def speed(requests: int = 1_000_000) -> None:
     import duckdb
 
@@ -63,15 +67,14 @@ def speed(requests: int = 1_000_000) -> None:
         log, scenario = Path(folder, "log.parquet"), Path(folder, "sweep.toml")
         scenario.write_text(tomli_w.dumps(SCENARIO | {"log": {"path": log.name}}))
         command = [Path(sys.executable).with_name("rankreplay"), "sweep", scenario, "--json"]
-        for size in (2_000, requests):  # The small one compiles the kernels.
-            marketplace(requests=size)[1].write_parquet(log)
-            ours = timed(lambda: subprocess.run(command, check=True, capture_output=True))
+        marketplace(requests=requests)[1].write_parquet(log)
+        ours = fastest(lambda: subprocess.run(command, check=True, capture_output=True))
         db = duckdb.connect()
         db.execute(
             "create table log as select request, bid, p_new from read_parquet(?)", [str(log)]
         )
     query = WINDOW.format(reserve=SCENARIO["auction"]["reserve"])
-    theirs = 100 * min((timed(lambda: db.sql(query).fetchall()) for _ in range(3)), key=sum)
+    theirs = 100 * fastest(lambda: db.sql(query).fetchall())
     print(f"{'':32}{'clock':>8}{'CPU':>8}")
     for name, (clock, cpu) in {
         "sweep, whole process (s)": ours,
