@@ -58,6 +58,11 @@ def assert_agrees_with_run(scenario, log):
     return swept
 
 
+def cascading():
+    world = Simulation(Marketplace(8_000, "cascade", queries=200, ads=400, seed=3))
+    return world.log.with_columns(p_new=CHANGES["better"](world).score)
+
+
 GRID = {"reserve": [0.01, 0.05], "squash": 0.7}
 CASES = {
     "grid": (with_new({"score": "p_new"}, sweep=GRID | {"slots": [3, 4]}), None),
@@ -101,6 +106,10 @@ CASES = {
             sweep=GRID,
         ),
         None,
+    ),
+    "users who cascade, and many reserves": (
+        SCENARIO | {"rewards": {"worth": "click * bid"}, "sweep": {"reserve": [0.1, 0.03, 0.06]}},
+        lambda _: cascading(),
     ),
     "a ratio": (SCENARIO | {"sweep": GRID, "ratios": {"cpc": "revenue / clicks"}}, None),
     "budgets": (SCENARIO | {"sweep": {"reserve": [0.05]}, "budgets": {"amount": 5}}, None),

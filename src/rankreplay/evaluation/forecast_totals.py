@@ -15,10 +15,37 @@ from rankreplay.base.moving import gather, scatter
 from rankreplay.estimators import Totals, sum_by_bucket
 from rankreplay.evaluation.comparison import Side
 from rankreplay.evaluation.side_totals import Reading, Seen
-from rankreplay.outcomes.forecaster import Predictions
+from rankreplay.outcomes.forecaster import Predictions, Rates
 from rankreplay.outcomes.worth import Outcome
+from rankreplay.replay import Placements
 
 SumName = tuple[str | None, str]  # An outcome, or None for all of them, and a name in its `Totals`.
+
+
+@dataclass(frozen=True, eq=False)
+class _LastRates:
+    """A higher reserve only cuts pages short. One that keeps its length keeps its rates."""
+
+    first: Rates
+
+    def cut_to(self, requests: np.ndarray, placements: Placements) -> Rates:
+        predictions = self.first.predictions
+        shorter = np.flatnonzero(placements.sizes != self._sizes.take(requests))
+        scatter(placements.sizes, requests, self._sizes)
+        fresh, known = predictions.on(placements.take(shorter)), {}
+        for model, by_row in self._by_row.items():
+            scatter(fresh.of(model), fresh.placements.row, by_row)
+            known[model] = gather(by_row, placements.row)
+        return Rates(predictions, placements, known)
+
+    @cached
+    def _sizes(self) -> np.ndarray:
+        return self.first.placements.sizes.copy()
+
+    @cached
+    def _by_row(self) -> dict[str, np.ndarray]:
+        rows, size = self.first.placements.row, self.first.predictions.clicks.pages.batch.rows
+        return {name: scatter(one, rows, np.empty(size)) for name, one in self.first.known.items()}
 
 
 @dataclass(eq=False)
@@ -27,14 +54,17 @@ class ForecastTotals:
     outcomes: Sequence[Outcome]
     seen: Mapping[str, Seen]  # By event.
     _by_request: dict[SumName, np.ndarray] = field(default_factory=dict)
+    _rates: _LastRates | None = None
 
     def of(self, reading: Reading) -> tuple[Totals, dict[str, Totals]]:
         """Those of the pages, and of each outcome."""
         served = reading.served
-        if served.changed is None:
-            self._by_request = dict(self._sums(reading))
+        if served.changed is None or self._rates is None:
+            self._rates = _LastRates(self.predictions.on(served.placements))
+            self._by_request = dict(self._sums(reading, self._rates.first))
         else:
-            for which, sums in self._sums(reading):
+            rates = self._rates.cut_to(served.changed, served.placements)
+            for which, sums in self._sums(reading, rates):
                 scatter(sums, served.changed, self._by_request[which])
         found: dict[str | None, dict[str, np.ndarray]] = {}
         for (outcome, name), sums in self._by_request.items():
@@ -53,9 +83,9 @@ class ForecastTotals:
         sums = {"requests": sum_by_bucket(weight, None, pages.bucket)}
         return Totals(sums, setbacks=dict.fromkeys(("requests", "rows"), float(weight.max())))
 
-    def _sums(self, reading: Reading) -> Iterator[tuple[SumName, np.ndarray]]:
+    def _sums(self, reading: Reading, rates: Rates) -> Iterator[tuple[SumName, np.ndarray]]:
         """For each request. They mean what they do in `totals_of`."""
-        served, side = reading.served, Side.of(reading.served, self.predictions)
+        served, side = reading.served, Side(reading.served, rates)
         starts, row = served.placements.starts, served.placements.row
         weight = served.weighted(reading.importance)
         yield (None, "rows"), sum_of_runs(starts, served.weighted(np.ones(row.size)))

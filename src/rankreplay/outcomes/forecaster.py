@@ -58,13 +58,13 @@ class Rates:
 
     predictions: Predictions
     placements: Placements
-    _read: dict[str, np.ndarray] = field(default_factory=dict)
+    known: dict[str, np.ndarray] = field(default_factory=dict)  # By model.
 
     def modelled(self, event: Event) -> np.ndarray:
         """At the models' word."""
         if event.parts:
             return self._net(self.modelled, event)
-        first, *rest = map(self._of, self.predictions.forecaster.stages(event))
+        first, *rest = map(self.of, self.predictions.forecaster.stages(event))
         return first * rest[0] if rest else first
 
     def forecast(self, event: Event) -> np.ndarray:
@@ -74,7 +74,7 @@ class Rates:
         forecaster, rate = self.predictions.forecaster, self.modelled(event)
         if forecaster.shrinkage is None or CLICK.name not in forecaster.stages(event):
             return rate
-        clicks = self._of(CLICK.name)
+        clicks = self.of(CLICK.name)
         lost = forecaster.shrinkage.lost(self.predictions.clicks, self.placements, clicks)
         return rate * (1 - lost / np.maximum(clicks, 1e-300))
 
@@ -82,7 +82,7 @@ class Rates:
         terms = self.predictions.forecaster.terms(event)
         return np.sum([sign * rate(part) for sign, part in terms], axis=0)
 
-    def _of(self, model: str) -> np.ndarray:
-        if model not in self._read:
-            self._read[model] = self.predictions.by_model[model].rates(self.placements)
-        return self._read[model]
+    def of(self, model: str) -> np.ndarray:
+        if model not in self.known:
+            self.known[model] = self.predictions.by_model[model].rates(self.placements)
+        return self.known[model]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rankreplay.base.cached import cached
+from rankreplay.base.groups import runs_taken
 from rankreplay.base.hashing import combine, factorize, mix
 from rankreplay.base.jit import frozen
 from rankreplay.base.moving import gather
@@ -107,6 +108,12 @@ class Placements:
             frozen(np.insert(self.row, at, theirs.row)),
             frozen(np.insert(self.position, at, theirs.position)),
         )
+
+    def take(self, requests: np.ndarray) -> "Placements":
+        """The pages of these requests alone, with no prices."""
+        starts, at = runs_taken(self.starts, requests)
+        row, position = (frozen(gather(one, at)) for one in (self.row, self.position))
+        return Placements(frozen(starts), row, position)
 
     def differs_from(self, other: "Placements") -> np.ndarray:
         """Whether each request's page has other items, or the same in other positions."""

@@ -26,7 +26,7 @@ class RisingReserve:
         starts = np.zeros(requests.size + 1, np.int64)
         before = old.row, old.position, old.next_rank
         after = tuple(np.empty_like(one) for one in before)
-        _cut(requests, old.starts, before, old.quality, old.bid, reserve, old.slack, starts, after)
+        _cut(requests, old.starts, self._best, before, reserve, old.slack, starts, after)
         row, position, next_rank = (frozen(one[: starts[-1]]) for one in after)
         winners = replace(
             old,
@@ -40,6 +40,13 @@ class RisingReserve:
         return requests, Placements(winners.starts, row, position, prices)
 
     @cached
+    def _best(self) -> np.ndarray:
+        """The first rank score of each page. An empty one's is never read."""
+        old = self.winners
+        row = gather(np.append(old.row, np.int32(0)), old.starts[:-1])
+        return gather(old.quality, row) * (gather(old.bid, row) if old.bid.size > 1 else old.bid)
+
+    @cached
     def _runner_up(self) -> np.ndarray:
         """The rank score that follows each page. No reserve changes an empty one."""
         starts = self.winners.starts
@@ -51,9 +58,8 @@ class RisingReserve:
 def _cut(
     requests: np.ndarray,
     starts: np.ndarray,
+    best: np.ndarray,
     before: tuple[np.ndarray, ...],
-    quality: np.ndarray,
-    bid: np.ndarray,
     reserve: float,
     slack: float,
     ends: np.ndarray,
@@ -61,10 +67,10 @@ def _cut(
 ) -> None:
     """Drop the winners, and the runners-up, whose rank scores fall short."""
     (row, position, next_rank), (kept_row, kept_position, kept_next_rank) = before, after
-    out, bid_step = u64(0), u64(bid.size > 1)
+    out = u64(0)
     for k in range(requests.size):
         first, last = u64(starts[u64(requests[k])]), u64(starts[u64(requests[k] + 1)])
-        reaches = bid[u64(row[first]) * bid_step] * quality[u64(row[first])] * slack >= reserve
+        reaches = best[u64(requests[k])] * slack >= reserve
         for i in range(first, last):
             kept_row[out], kept_position[out] = row[i], position[i]
             follows = next_rank[i] * slack >= reserve

@@ -55,20 +55,24 @@ class Page:
         return gather(self.curve, self.position)
 
     @cached
+    def _rivals(self) -> np.ndarray:
+        return self.rivals()
+
+    @cached
     def attractiveness_above(self) -> np.ndarray:
-        return self.sum_above(self.rivals())
+        return self.sum_above(self._rivals)
 
     @cached
     def clicks_below(self) -> np.ndarray:
         """The clicks that the rest of the page would get from position-based users."""
-        clicks = self.examination * self.rivals()
+        clicks = self.examination * self._rivals
         return sum_above(clicks.size - self.starts[::-1], clicks[::-1])[::-1].copy()
 
     @cached
     def log_neighbours(self) -> np.ndarray:
         """log(1 + the attractiveness of the nearby items, each over 1 + its distance, in CTRs)."""
         near = np.zeros(self.position.size)
-        _add_nearby(self.starts, self.position, frozen(self.rivals(), np.float64), near)
+        _add_nearby(self.starts, self.position, frozen(self._rivals, np.float64), near)
         return np.log1p(near / self.typical) - 1  # Centred, so that it stands in for no intercept.
 
     @cached
