@@ -1,6 +1,7 @@
 """What several kinds of result share: estimates, self-checks and provenance."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import PurePath
 from typing import Annotated, Any, Final, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, JsonValue
@@ -120,7 +121,7 @@ def paths_in(scenario: Mapping[str, Any]) -> Iterator[str]:
             yield from paths_in(value)
         elif key in ("path", "model", "scores", "ranking", "table", "items"):
             values = value if isinstance(value, list) else [value]
-            yield from (path for path in values if isinstance(path, str))
+            yield from (str(path) for path in values if isinstance(path, str | PurePath))
 
 
 class Document(Model):

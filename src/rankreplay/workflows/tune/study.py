@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from rankreplay.report.kinds import TuneResult
+from rankreplay.results.parts import paths_in
 from rankreplay.results.tune import Winner
 from rankreplay.scenario.load import ScenarioSource
-from rankreplay.scenario.schema import Scenario
 from rankreplay.workflows.job import provenance, started
 from rankreplay.workflows.run import run_on
 from rankreplay.workflows.tune.space import Attempt, best_of
@@ -35,7 +35,8 @@ def tune(
         scenario = job.scenario.model_copy(update={"constants": start.constants})
         assert scenario.tune is not None
         with job.open(start, scenario.tune.features, list(scenario.tune.constants)) as inputs:
-            read += [file for one in inputs.opened for file in one.files] + _files_of(scenario)
+            read += [file for one in inputs.opened for file in one.files]
+            read += paths_in(scenario.model_dump())
             paths = destinations(scenario, Path(out), map(Path, read)) if out else []
             tuner = Tuner.of(scenario, inputs)
             attempts = tuner.search(scenario.tune.objective)
@@ -74,8 +75,3 @@ def no_winner(attempts: Sequence[Attempt]) -> str:
         return "No trial met the constraints. Loosen them, widen the ranges or allow more trials."
     why = attempts[0].problem or "the objective is undefined on this log"
     return f"No trial could be valued: {why}."
-
-
-def _files_of(scenario: Scenario) -> list[str]:
-    named = [path for p in scenario.policies.values() for path in p.files.values()]
-    return [str(path) for path in named if isinstance(path, str | os.PathLike)]
