@@ -8,7 +8,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 import rankreplay
 from rankreplay import InputError
-from rankreplay.simulator import Change
+from rankreplay.simulator import Change, Marketplace, Simulation
 
 col = pl.col
 SHOP = {
@@ -79,3 +79,19 @@ def test_a_conversion_model_is_scored_on_the_clicked_rows():
     assert "Calibration on clicked rows" in result.to_html()
     with pytest.raises(InputError, match="needs conversions"):
         rankreplay.run(SHOP | {"policies": policies}, log)
+
+
+def test_a_reward_with_a_step_in_the_price_is_worth_what_its_cheap_clicks_are():
+    """Every click is worth 3, but only the log's own column says so."""
+    log = Simulation(Marketplace(8_000, queries=200, ads=400, seed=1)).log.with_columns(
+        worth=3 * pl.col("click")
+    )
+    rewards = {"traced": "worth * (price < 1)", "exact": "3 * click * (price < 1)"}
+    policies = {
+        "prod": {"score": "p_prod"},
+        "new": {"score": "p_prod", "auction": {"reserve": 0.1}},
+    }
+    scenario = {"baseline": "prod", "auction": {"reserve": 0.035}, "policies": policies}
+    result = rankreplay.run(scenario | {"rewards": rewards}, log)
+    traced, exact = (forecast(result, name)["lift"] for name in rewards)
+    assert traced == pytest.approx(exact, abs=0.004)

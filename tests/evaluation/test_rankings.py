@@ -241,3 +241,12 @@ def test_results_quote_no_secret_of_a_side_file(tmp_path):
     quoted = json.dumps(scenario.anchored(tmp_path).model_dump(mode="json"))
     assert quoted.count('"https://example.com/a.parquet"') == 4
     assert "hunter2" not in quoted
+
+
+def test_a_log_may_have_one_row_for_each_request(tmp_path):
+    path = tmp_path / "lists.csv"
+    path.write_text("query,item,rank\ntea,b,1\ntea,a,2\n")
+    log = pl.DataFrame({"request": [1, 2, 3], "item": list("aba"), "click": [1, 0, 0]})
+    log = log.with_columns(query=pl.lit("tea"), position=1)
+    result = rankreplay.run({"policies": {"new": {"ranking": str(path)}}}, log)
+    assert result.policies["new"].page.share_changed == pytest.approx(2 / 3)

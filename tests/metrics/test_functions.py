@@ -281,3 +281,8 @@ def test_import_is_light():
     code = "import sys, rankreplay.metrics; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"polars", "pandas", "sklearn", "scipy.stats"} & set(loaded)
+
+
+def test_a_huge_gain_leaves_its_list_its_weight():
+    found = metrics.ndcg([1e17, 0, 0, 1], [0.9, 0.1, 0.9, 0.1], requests=[1, 1, 2, 2])
+    assert found == pytest.approx((1 + 1 / np.log2(3)) / 2)

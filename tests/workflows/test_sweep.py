@@ -111,6 +111,10 @@ CASES = {
         SCENARIO | {"rewards": {"worth": "click * bid"}, "sweep": {"reserve": [0.1, 0.03, 0.06]}},
         lambda _: cascading(),
     ),
+    "a reward with a step in the price": (
+        SCENARIO | {"sweep": GRID, "rewards": {"cheap": "worth * (price < 1)"}},
+        lambda log: log.with_columns(worth=pl.col("click") * (1 + pl.col("request") % 2)),
+    ),
     "a ratio": (SCENARIO | {"sweep": GRID, "ratios": {"cpc": "revenue / clicks"}}, None),
     "budgets": (SCENARIO | {"sweep": {"reserve": [0.05]}, "budgets": {"amount": 5}}, None),
 }

@@ -112,7 +112,7 @@ def _survey(inputs: Inputs, rankings: Mapping[str, Ranking]) -> NewItems:
             "it. Check that request ids are unique."
         )
     table = pl.concat(tables, how="vertical_relaxed")
-    of_items = table[[name for name in table.columns if name in varying]]
+    of_items = pl.DataFrame([column for column in table if column.name in varying])
     return NewItems(rankings, item_parts, signals, by_key, items, of_items)
 
 

@@ -60,7 +60,7 @@ def _measure(
     scores: np.ndarray,
     gains: np.ndarray,
     hits: np.ndarray,
-    misses: np.ndarray,
+    mass: np.ndarray,
     discounts: np.ndarray,
     work: tuple[np.ndarray, ...],
     requests: np.ndarray,
@@ -88,12 +88,13 @@ def _measure(
             levels[k] = scores[u64(order[k])] if k < count else -np.inf
             rows_in[k + k] = rows_in[k + k + u64(1)] = 0
             misses_in[k + k] = misses_in[k + k + u64(1)] = 0.0
-        all_misses = 0.0
+        all_misses = all_mass = 0.0
         for row in range(first, last):
             cell = _cell(levels, count, scores[row])
             rows_in[cell] += 1
-            misses_in[cell] += misses[row]
-            all_misses += misses[row]
+            misses = mass[row] - hits[row]
+            misses_in[cell] += misses
+            all_misses, all_mass = all_misses + misses, all_mass + mass[row]
         dcg = reciprocal = right = all_hits = 0.0
         k, above, below = 0, 0, all_misses
         while k < count:
@@ -108,7 +109,7 @@ def _measure(
             below -= misses_in[u64(2 * k)] + misses_in[u64(2 * k + 1)]
             right += hit * (below + misses_in[u64(2 * k + 1)] / 2)
             k, above, all_hits = end, above + tied, all_hits + hit
-        weight, at = (all_hits + all_misses) / (last - first), u64(done)
+        weight, at = all_mass / (last - first), u64(done)
         requests[at], is_mixed = request, all_misses > 0
         measured[0, at], measured[1, at] = weight * dcg / ideal, weight * reciprocal
         measured[2, at] = weight * right / (all_hits * all_misses) if is_mixed else 0.0
@@ -131,12 +132,12 @@ class Lists(NamedTuple):
         longest = int(np.diff(starts).max(initial=0))
         discounts = 1 / np.log2(np.arange(longest) + 2)
         discounts[longest if depth is None else depth :] = 0.0
-        columns = scores, outcomes.gains, outcomes.hits, outcomes.misses
-        scores, gains, hits, misses = (frozen(one, np.float64) for one in columns)
+        columns = scores, outcomes.gains, outcomes.hits, outcomes.mass
+        scores, gains, hits, mass = (frozen(one, np.float64) for one in columns)
         work = tuple(np.empty(2 * longest + 2, kind) for kind in (np.int64, float) * 2)
         requests, measured = np.empty(starts.size, np.int32), np.empty((len(_TERMS), starts.size))
         summed, starts = np.append(0.0, np.cumsum(discounts)), frozen(starts, np.int64)
-        done = _measure(starts, scores, gains, hits, misses, summed, work, requests, measured)
+        done = _measure(starts, scores, gains, hits, mass, summed, work, requests, measured)
         return cls(requests[:done], dict(zip(_TERMS, measured[:, :done], strict=True)))
 
 

@@ -64,7 +64,8 @@ class OpenQuestion:
             span = max(PLAUSIBLE_STEEPNESS) - min(PLAUSIBLE_STEEPNESS)
             left = 2 * _Z * _STEEPNESS_ERROR / math.sqrt(clicks) / span
             cleared = self.sources.get("curve", 0) * max(1 - left, 0)
-        kept = max(1 - cleared / rest, 0) if rest > 0 else 0.0
+        is_rounding = rest <= 1e-9 * (self.down + self.up)
+        kept = 0.0 if is_rounding else max(1 - cleared / rest, 0)
         # More of the same log adds to this one. Any other remedy starts a new one.
         is_added = plan.remedy == "more_requests"
         shrink = 1 / (plan.length + is_added)

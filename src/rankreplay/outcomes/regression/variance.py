@@ -14,14 +14,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankreplay.base.groups import add_rows_by_group, sum_by_group
+from rankreplay.base.groups import add_rows_by_group, marked, sum_by_group
 from rankreplay.base.hashing import HashIndex, factorize
 from rankreplay.logs.pages import LoggedPages
 from rankreplay.outcomes.regression.effects import KeyEffects
-from rankreplay.outcomes.regression.model import Prediction
+from rankreplay.outcomes.regression.model import Prediction, RateModel
 from rankreplay.outcomes.regression.newton import effect_variance
 from rankreplay.outcomes.regression.training import Fit
+from rankreplay.outcomes.sample import ANOTHER_LOG
 from rankreplay.policies.serving import Served
+
+_TIED = 1 + 1e-6  # Rounding must not part equal rates.
 
 
 class Sensitivity(NamedTuple):
@@ -78,9 +81,12 @@ class Posterior:
     ) -> tuple[float, float]:
         """From the parameters, and from the random effects. `share` is that of the whole log's
         requests which the prediction's batch holds."""
-        pages, effects = prediction.pages, prediction.model.key_effects
+        pages, model, effects = prediction.pages, prediction.model, prediction.model.key_effects
         assert effects is not None
-        batch, keys = pages.batch, pages.once(self, partial(self._keys, pages, effects), of=effects)
+        batch, keys = (
+            pages.batch,
+            pages.once(self, partial(self._keys, pages, model, effects), of=effects),
+        )
         stake = sum_by_group(batch.key, total.stake, batch.keys.size)
         gradient = total.gradient - _weighted_sum(keys.undoing, stake.take(keys.repeated))
         of_parameters = gradient @ self.covariance @ gradient
@@ -95,16 +101,25 @@ class Posterior:
         clustering = max(robust / of_parameters, 1) if of_parameters > 0 else 1
         return float(clustering * of_parameters), float(clustering * self.edge_factor * of_effects)
 
-    def _keys(self, pages: LoggedPages, effects: KeyEffects) -> _Keys:
+    def _keys(self, pages: LoggedPages, model: RateModel, effects: KeyEffects) -> _Keys:
         at, settled = self.repeated.find(pages.batch.keys), effects.settled(pages)
         repeated = np.flatnonzero(at >= 0)
-        families = [
-            (member, 1 / family.shape.take(family.index.find(hashes)))
-            for family, part in zip(effects.families, pages.batch.key_parts, strict=False)
-            for member, hashes in [factorize(part)]
-        ]
+        families = []
+        for family, part in zip(effects.families, pages.batch.key_parts, strict=False):
+            # Members that are new to the log may well be alike, so they count as one.
+            is_new = _may_be_new(pages, model) & (family.index.find(part) < 0)
+            member, hashes = factorize(np.where(is_new, np.uint64(0), part))
+            families.append((member, 1 / family.shape.take(family.index.find(hashes))))
         undoing = self.mean_jacobian[at[repeated]] * settled[repeated, None]
         return _Keys(repeated, undoing, 1 / effects.posterior(pages)[0], 1 - settled, families)
+
+
+def _may_be_new(pages: LoggedPages, model: RateModel) -> np.ndarray | bool:
+    """Whether each key may be unknown to the log that the model was fitted on."""
+    if model.covariates.membership == ANOTHER_LOG:
+        return True
+    batch, is_added = pages.batch, pages.is_added
+    return is_added is not None and ~marked(batch.key[~is_added], batch.keys.size)
 
 
 def _edge_factor(fit: Fit) -> float:
@@ -115,7 +130,7 @@ def _edge_factor(fit: Fit) -> float:
     rate = (data.by_group(0, point.expected) / np.maximum(data.by_group(0, data.exposure), 1e-300))[
         data.groups[0]
     ]
-    is_low = rate <= np.median(rate[:: 1 + rate.size // 10_000])
+    is_low = rate <= _TIED * np.median(rate[:: 1 + rate.size // 10_000])
     low = replace(data, amount=data.amount * is_low)
     return max(
         effect_variance(low, 0, point.expected * is_low, point.variances[0]) / point.variances[0], 1

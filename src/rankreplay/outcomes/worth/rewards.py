@@ -9,11 +9,13 @@ has another value on a replayed page:
   logged clicks' rewards would change, on average, at the placement's price and position.
 """
 
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
 from rankreplay.base.batch import Batch
+from rankreplay.base.cached import Memo
 from rankreplay.base.errors import InputError
 from rankreplay.logs.pages import LoggedPages
 from rankreplay.logs.parts import first_batch
@@ -22,7 +24,9 @@ from rankreplay.outcomes.events import CLICK, Event
 from rankreplay.outcomes.worth.interface import Outcome, OutcomeKind, Source, Worth, counted
 from rankreplay.policies.serving import Served
 
-_CLICKS_AVERAGED, _PRICES = 2_000, 33  # Enough for a mean, and to trace it over the prices.
+_CLICKS_AVERAGED = 2_000  # Enough for a mean.
+# That is traced over prices in any currency, and finely over those that the log has.
+_ANY_PRICES, _QUANTILES = np.append(0, np.geomspace(1e-6, 1e15, 400)), np.linspace(0, 1, 500)
 
 
 def make(name: str, source: Source) -> Outcome:
@@ -58,7 +62,8 @@ def make(name: str, source: Source) -> Outcome:
     positions = np.unique(pages.position) if "position" in recompute.roles else np.ones(1)
     event = Event(number, partial(_amount, recompute, price, positions))
     usual = float(np.asarray(event.amount(clicks))[clicks.click > 0].mean())
-    return Outcome(name, event, partial(_scaled, recompute, clicks, usual))
+    prices = _prices_to_trace(pages) if "price" in recompute.roles else np.ones(1)
+    return Outcome(name, event, _Scaled(recompute, clicks, usual, prices))
 
 
 def _follows_clicks(pages: LoggedPages, column: str) -> bool:
@@ -104,29 +109,46 @@ def _worked_out(recompute: Recompute, is_certain: bool, served: Served) -> Worth
     return Worth(value, is_certain)
 
 
-def _scaled(
-    recompute: Recompute, clicks: LoggedPages, usual: float, served: Served
-) -> Worth | None:
-    if served.price is None and "price" in recompute.roles:
-        return None
-    rows, position = clicks.row[clicks.click > 0], served.placements.position
-    price = np.ones(position.size) if served.price is None else served.price
-    prices = np.unique(np.nanquantile(np.append(price, 1), np.linspace(0, 1, _PRICES)))
+def _prices_to_trace(pages: LoggedPages) -> np.ndarray:
+    known = [own[own > 0] for own in map(pages.number, ("price", "bid")) if own is not None]
+    usual = next((own for own in known if own.size), np.ones(1))
+    return np.union1d(_ANY_PRICES, np.quantile(usual, _QUANTILES))
 
-    def mean(prices: np.ndarray, at: int) -> np.ndarray:
+
+@dataclass(frozen=True, eq=False)
+class _Scaled:
+    """What some logged clicks would earn at a placement's price and position, over the usual."""
+
+    recompute: Recompute
+    clicks: LoggedPages
+    usual: float
+    prices: np.ndarray  # The same for every policy and batch, so that equal pages are worth alike.
+    _once: Memo = field(default_factory=Memo)
+
+    def __call__(self, served: Served) -> Worth | None:
+        roles, position = self.recompute.roles, served.placements.position
+        if served.price is None and "price" in roles:
+            return None
+        price = np.ones(position.size) if served.price is None else served.price
+        value, group = (
+            np.empty(position.size),
+            position if "position" in roles else 0 * position + 1,
+        )
+        for at in np.unique(group).tolist():
+            means = self._once(at, partial(self._means, at))
+            value[group == at] = np.interp(price[group == at], self.prices, means)
+        return Worth(value / (self.usual or 1))
+
+    def _means(self, position: int) -> np.ndarray:
+        rows, prices = self.clicks.row[self.clicks.click > 0], self.prices
         every = np.tile(rows, prices.size)
-        values = recompute(
-            clicks.batch, every, price=prices.repeat(rows.size), position=np.full(every.size, at)
+        values = self.recompute(
+            self.clicks.batch,
+            every,
+            price=prices.repeat(rows.size),
+            position=np.full(every.size, position),
         )
         return values.reshape(prices.size, -1).mean(axis=1)
-
-    value, group = (
-        np.empty(position.size),
-        position if "position" in recompute.roles else 0 * position + 1,
-    )
-    for at in np.unique(group):
-        value[group == at] = np.interp(price[group == at], prices, mean(prices, at))
-    return Worth(value / (usual or 1))
 
 
 KIND = OutcomeKind(lambda scenario: list(scenario.rewards), make)
