@@ -52,7 +52,9 @@ def test_conversions_agree_with_a_plain_join(write, seed):
     assert sorted(found.rows()) == sorted(totals.rows())
     assert log.left_out["conversions that match no shown row"] == len(sales) - len(matched)
     assert log.left_out["conversions outside the window"] == len(matched) - len(timely)
-    assert log.left_out["repeated conversions"] == len(timely) - totals.height
+    assert (
+        log.left_out["repeated conversions, apart from their values"] == len(timely) - totals.height
+    )
 
 
 def test_a_row_of_lists_gets_its_clicks(write):
@@ -149,3 +151,35 @@ def test_an_event_setting_that_names_no_column(write, role):
     clicks = {"path": write("request,item\n1,a\n", "c.csv"), "columns": {role: "typo"}}
     with pytest.raises(InputError, match=f"log.clicks.columns.{role}: .* no column 'typo'"):
         whole(write(IMPRESSIONS), {"clicks": clicks})
+
+
+def test_a_file_of_clicks_is_never_passed_over(write):
+    log = pl.DataFrame({"request": [1, 2], "item": "a", "position": 1, "long": [1, 0]})
+    clicks = {"path": write("request,item\n1,a\n2,a\n", "c.csv")}
+    with pytest.raises(InputError, match="would go unused"):
+        whole(log, {"clicks": clicks, "columns": {"click": "long"}})
+    both = whole(log, {"clicks": clicks, "columns": {"click": "click and long"}})[1]
+    assert both.click.tolist() == [1, 0]
+
+
+def test_what_is_odd_about_a_file_of_events_is_noted(write, tmp_path):
+    for name in ("a.csv", "_late.csv"):
+        write("request,item\n1,a\n", f"clicks/{name}")
+    clicks = {"path": str(tmp_path / "clicks"), "until": "2026-01-01"}
+    notes = " ".join(whole(write(IMPRESSIONS), {"clicks": clicks})[0].notes)
+    assert "_late.csv" in notes and "until has no effect without a window" in notes
+
+
+def test_a_dropped_request_takes_no_events(write):
+    twice = write(IMPRESSIONS + "1,a,1,2026-01-01 00:00\n")
+    clicks = {"path": write("request,item\n1,a\n2,a\n", "c.csv")}
+    log, batch = whole(twice, {"clicks": clicks, "drop_bad_requests": True})
+    assert (log.requests, batch.click.sum()) == (2, 1)
+    assert log.left_out == {"bad requests": 1, "clicks that match no shown row": 1}
+
+
+def test_empty_ids_do_not_match_each_other(write):
+    rows = pl.DataFrame({"request": [1, 2, 3], "item": "a", "view": ["x", None, None]})
+    log, batch = whole(rows, {"clicks": {"path": write("view,n\nx,1\n,2\n"), "on": ["view"]}})
+    assert batch.click.tolist() == [1, 0, 0]
+    assert log.left_out == {"clicks that match no shown row": 1}

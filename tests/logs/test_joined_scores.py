@@ -6,6 +6,7 @@ import pytest
 from log_making import as_csv, make_rows, whole
 from model_scores import scores_of
 
+import rankreplay
 from rankreplay.base.errors import InputError
 from rankreplay.logs import Wanted
 from rankreplay.logs.joined_scores import read_scores
@@ -56,10 +57,29 @@ def test_each_fault_is_reported_at_its_first_row(write):
     scores[260] = scores[260] | {"request": None}
     with pytest.raises(InputError) as caught:
         read_scores(write(as_csv(scores)), "new", "new", {})
-    unread, empty, twice = str(caught.value).splitlines()
-    assert "data row 211, column 'score'" in unread and "(2 rows in all)" in unread
-    assert "data row 261, column 'request': the value is empty." in empty
-    assert f"row 301, column 'item': {SCORES[170]['item']} is in its request twice (3 rows" in twice
+    twice, unread, empty = str(caught.value).splitlines()
+    assert "log.csv, row 211 (line 212), column 'score': 'high' is not a number (2 rows" in unread
+    assert "row 261 (line 262), column 'request': the value is empty." in empty
+    assert f"(line 4), column 'item': {SCORES[2]['item']} is in its request twice (5 rows" in twice
+
+
+@pytest.mark.parametrize("name", ["rank", "New Rank", "position", "new_pos"])
+def test_a_rank_is_never_taken_for_a_score(write, name):
+    with pytest.raises(InputError, match="would reverse each list"):
+        read_scores(write(f"request,item,{name}\n1,a,1\n1,b,2\n"), "new", "new", {})
+
+
+@pytest.mark.parametrize("setting", ["scores", "ranking"])
+def test_unused_columns_do_not_matter(tmp_path, setting):
+    scores = pl.DataFrame(SCORES).with_columns(embedding=pl.concat_list("score", "score"))
+    (tmp_path / "parts").mkdir()
+    scores[:100].with_columns(note=1).write_parquet(tmp_path / "parts" / "a.parquet")
+    scores[100:].write_parquet(tmp_path / "parts" / "b.parquet")
+    scores.write_parquet(tmp_path / "parts" / "_late.parquet")
+    policies = {"new": {setting: str(tmp_path / "parts")}, "same": {"score": "p"}}
+    result = rankreplay.run({"policies": policies}, pl.DataFrame(ROWS))
+    assert result.policies["new"].offline.auc == result.policies["same"].offline.auc
+    assert any("_late.parquet" in note for note in result.notes)
 
 
 def test_a_row_with_no_score_is_quoted_as_written(write):

@@ -165,3 +165,11 @@ def test_obp_feedback():
     assert batch.labels.rows() == [(2, 2, 1), (0, 4, 0)]
     assert (batch.position.tolist(), batch.numbers["propensity"].tolist()) == ([1, 3], [0.5, 0.25])
     assert whole(feedback | {"position": None})[1].position.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("key", [("query", "item"), ("query", "bid", "item"), ("bid", "item")])
+def test_the_order_of_a_key_does_not_matter(key):
+    rows = pl.DataFrame(make_rows(30)).with_columns(query=pl.col("request") % 3)
+    first, second = (whole(rows, key=own)[1] for own in (key, key[::-1]))
+    np.testing.assert_array_equal(first.key_parts, second.key_parts)
+    np.testing.assert_array_equal(first.key_parts[-1][first.key], first.item)

@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import tomllib
 from datetime import UTC, date, datetime
 
 import polars as pl
@@ -244,3 +245,69 @@ def test_side_tables_are_typed_by_all_of_their_cells(write, small_batches):
 def test_utf_8_is_never_taken_for_another_encoding(write, text):
     path = write(f"name,lift\nold,1\nnew,{text}\n".encode())
     assert read_table(path)["lift"][1] == text
+
+
+def times_in(write, *cells):
+    rows = "".join(f'0,"{cell}"\n' for cell in cells)
+    return whole(write("click,time\n" + rows))[1].numbers["time"].tolist()
+
+
+@pytest.mark.parametrize("day", ["2026-01-31 ", "2026-01-31T", "31 Jan 2026 ", "31.01.2026 "])
+def test_a_comma_may_stand_before_the_milliseconds(write, day):
+    noon = datetime(2026, 1, 31, 12, tzinfo=UTC).timestamp()
+    assert times_in(write, f"{day}12:00:07,250") == [noon + 7.25]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["31 Jan 2026 12:00,5"],
+        ["31 Jan 2026 12:00:00:05"],
+        ["26-01-31", "26-02-01"],
+        ["26/01/30 10:00", "26/01/31 10:00"],
+        ["20260131", "0"],
+    ],
+)
+def test_a_time_that_could_be_misread_is_refused(write, cells):
+    with pytest.raises(InputError, match="date_format"):
+        times_in(write, *cells)
+
+
+def test_a_short_year_may_come_last(write):
+    new_year = datetime(2026, 1, 1, tzinfo=UTC).timestamp()
+    assert times_in(write, "31-12-25", "01-01-26") == [new_year - 86_400, new_year]
+
+
+@pytest.mark.parametrize(
+    ("cell", "entries"),
+    [
+        ('["Paris, TX", "Rome"]', ["Paris, TX", "Rome"]),
+        (r'["caf\u00e9", "55\" tv", "[x]"]', ["café", '55" tv', "[x]"]),
+        (r"""['it\'s "a"', "men's, red", 'a\\b']""", ['it\'s "a"', "men's, red", "a\\b"]),
+        ("['New York' 'Rome'\n 'Oslo']", ["New York", "Rome", "Oslo"]),
+        ("[New York, men's shoes]", ["New York", "men's shoes"]),
+        ("[New York]", ["New York"]),
+        ("[ 1  2\n 30]", ["1", "2", "30"]),
+        ("[1,2, 30]", ["1", "2", "30"]),
+    ],
+)
+@pytest.mark.parametrize("nothing", ["", "[]", "NULL", "\\N"])
+def test_a_list_in_a_cell(write, cell, entries, nothing):
+    rows = pl.DataFrame({"request": [1, 2], "item": [cell, nothing], "chosen": entries[0]})
+    log, batch = whole(write(rows.write_csv()), {"columns": {"click": "item == chosen"}})
+    assert batch.labels["item"].cast(pl.String).to_list() == entries
+    assert batch.click.tolist() == [1] + [0] * (len(entries) - 1)
+    assert log.left_out == {"requests with no candidates": 1}
+
+
+def test_an_id_that_a_spreadsheet_rounded_is_refused(write):
+    with pytest.raises(InputError, match=r"1\.23457E\+17.* has lost its last digits"):
+        whole(write("item,click\n12,0\n1.23457E+17,1\n"))
+
+
+def test_the_advice_on_empty_clicks_can_be_followed():
+    log = pl.DataFrame({"was hit": [1, None]})
+    with pytest.raises(InputError) as caught:
+        whole(log, {"columns": {"click": "was hit"}})
+    advised = tomllib.loads(re.search(r'click = ".*"', str(caught.value))[0])
+    assert whole(log, {"columns": advised})[1].click.tolist() == [1, 0]

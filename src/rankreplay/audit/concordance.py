@@ -42,7 +42,7 @@ def follows_the_query(pages: LoggedPages, values: np.ndarray) -> bool:
     batch = pages.batch
     if len(batch.key_parts) < 2:
         return False
-    query = factorize(batch.key_parts[0][batch.key[batch.starts[:-1]]])[0]
+    query = factorize(batch.query)[0]
     away, size = values - values.mean(), np.bincount(query)
     together = (np.bincount(query, away) ** 2 - np.bincount(query, away**2)) / size
     return bool(together.sum() > away.var() * (size - 1).sum() / 2)

@@ -63,6 +63,13 @@ class Batch:
         """The rows that the log showed."""
         return frozen(np.flatnonzero(self.position > 0), np.int32)
 
+    @cached
+    def query(self) -> np.ndarray:
+        """Per request: the first of its key's several parts. With no such part, all have 0."""
+        if len(self.key_parts) < 2:
+            return np.zeros(self.requests, np.uint64)
+        return gather(self.key_parts[0], gather(self.key, self.starts[:-1]))
+
     def per_row(self, per_request: np.ndarray) -> np.ndarray:
         return np.repeat(per_request, np.diff(self.starts))
 

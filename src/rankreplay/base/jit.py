@@ -1,7 +1,7 @@
 """How every hot loop is compiled.
 
-Kernels are serial and release the GIL; `workers` spreads them over the cores. A kernel calls only
-kernels of its own file, because numba's cache does not notice a change in another.
+Kernels are serial and release the GIL; `workers` spreads them over the cores. Numba's cache does
+not notice a change in another file, so a kernel calls only its own file's, and `sorting`'s.
 
 A kernel is plain loops that fill arrays it is given. Each numpy call inside one, even `np.empty`,
 is compiled too, and so lengthens the first run after an install.

@@ -28,7 +28,7 @@ def settle_rankings(inputs: Inputs, rankings: Mapping[str, Ranking]) -> None:
         )
     for name, ranking in rankings.items():
         policy = inputs.scenario.policies[name]
-        inputs.notes += _mismatch(inputs, name, ranking)
+        inputs.notes += [*ranking.notes, *_mismatch(inputs, name, ranking)]
         inputs.rankers[name] = replace(
             inputs.rankers[name], ranking=ranking, falls_back=policy.unranked == "baseline"
         )

@@ -12,7 +12,7 @@ from rankreplay.logs.batches import partition, role_fit
 from rankreplay.logs.batches.joining import join_number
 from rankreplay.logs.batches.store import Answer, LocalStore, Store
 from rankreplay.logs.cluster import Cluster, ClusterStore
-from rankreplay.logs.files.file import File, reading
+from rankreplay.logs.files.file import File, notes_on, reading
 from rankreplay.logs.files.find import open_files
 from rankreplay.logs.rows import names
 from rankreplay.logs.rows.formula import RowFormula, subject_of
@@ -165,7 +165,7 @@ def _fill(
     rows = max(partition.BATCH_ROWS // per_row, 1)
     with closing(Spool(UNPACKED_BYTES)) as spool:
         slices = cut_all(files, rows, plan.reader, spool, executor)
-        plan.notes[:0] = [note for file in files[:3] for note in file.notes]  # Cutting adds some.
+        plan.notes[:0] = notes_on(files)  # Cutting adds some.
         if not slices:
             raise InputError(f"The log is empty: {files[0].name} has no rows.")
         plan.size_up((slices[-1].first + slices[-1].rows) * per_row)
@@ -186,6 +186,7 @@ def _fill(
         raise InputError("\n".join(_question(plan, files[0], *doubt) for doubt in doubts.items()))
     for events in plan.events:
         summary.left_out.update(events.orphans(summary))
+        plan.notes += events.notes
     return summary
 
 

@@ -1,26 +1,27 @@
 """A system's own result lists, from a file: one for each query, or one for each request."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from rankreplay.base.batch import Batch
 from rankreplay.base.errors import InputError, did_you_mean
+from rankreplay.base.groups import marked
 from rankreplay.base.hashing import HashIndex, combine
 from rankreplay.base.jit import frozen
 from rankreplay.logs.cells.ids import as_text, hash_ids
 from rankreplay.logs.cells.numbers import as_numbers
-from rankreplay.logs.cells.problems import RowProblems
-from rankreplay.logs.files.file import File
+from rankreplay.logs.cells.problems import RowProblems, describe
+from rankreplay.logs.files.file import File, notes_on
 from rankreplay.logs.files.find import open_files
 from rankreplay.logs.files.trec import read_run
 from rankreplay.logs.grouping import order_by
-from rankreplay.logs.joined_scores import flag_empty, refuse, repeated_item
+from rankreplay.logs.joined_scores import flag_empty, flag_repeats
 from rankreplay.logs.rows.checks import check_range
 from rankreplay.logs.side_table import KEY, KeyIndex
-from rankreplay.logs.tables import read_table
+from rankreplay.logs.tables import plain_columns, table_of
 from rankreplay.scenario.log import FileSettings, without_secrets
 
 _SORTED_ROWS = 4096  # A few lists are sorted at a time, because they fit in the cache.
@@ -41,6 +42,7 @@ class Ranking:
     item: np.ndarray
     item_names: pl.Series
     scores: np.ndarray  # With a last one, below the rest, for an item that is not listed.
+    notes: Sequence[str] = ()
 
     @property
     def columns(self) -> tuple[str, str]:
@@ -82,7 +84,8 @@ def read_ranking(path: str, where: str, policy: str, roles: Mapping[str, str]) -
         ids, numbers = run.select("query", "item"), run.select("score", "rank")
         return _checked(name, "query", ids, numbers, ".", lambda row: f"line {run['line'][row]:,}")
 
-    file = open_files(FileSettings(), path)[0]
+    files = open_files(FileSettings(), path)
+    file = files[0]
     request, query, item = (
         file.find(roles.get(role) or role) or file.find(role)
         for role in ("request", "query", "item")
@@ -94,20 +97,22 @@ def read_ranking(path: str, where: str, policy: str, roles: Mapping[str, str]) -
             f"{name} has no column {lacks!r}. A ranking has query (or request), item, and score "
             f"or rank; or else it is a TREC run file. {did_you_mean(lacks, file.columns)}"
         )
-    table = read_table(path, [owner, item])
-    numbers = _order_columns(name, file, table, policy)
+    order = _order_columns(name, file, plain_columns(file, [owner, item]), policy)
+    table = table_of(files, [owner, item], [owner, item, *order.values()], FileSettings())
+    numbers = pl.DataFrame({kind: table[own] for kind, own in order.items()})
     by, place = "request" if request else "query", lambda row: f"data row {row + 1:,}"
-    return _checked(name, by, table[[owner, item]], numbers, file.decimal, place)
+    ranking = _checked(name, by, table[[owner, item]], numbers, file.decimal, place)
+    return replace(ranking, notes=notes_on(files))
 
 
-def _order_columns(name: str, file: File, table: pl.DataFrame, policy: str) -> pl.DataFrame:
+def _order_columns(name: str, file: File, columns: list[str], policy: str) -> dict[str, str]:
     """No other name is guessed at: a rank that was taken for a score would reverse each list."""
     named = {
-        "score": file.find("score") or file.find(policy),
+        "score": file.find(policy) or file.find("score"),
         "rank": file.find("rank") or file.find("position"),
     }
-    if found := {kind: table[own] for kind, own in named.items() if own in table.columns and own}:
-        return pl.DataFrame(found)
+    if found := {kind: own for kind, own in named.items() if own and own in columns}:
+        return found
     raise InputError(
         f"{name} needs a column 'score', where higher is better, or 'rank', where lower is. It "
         f"has: {', '.join(file.columns)}."
@@ -127,15 +132,15 @@ def _checked(
     problems = RowProblems(np.arange(ids.height))
     flag_empty(ids.get_columns(), problems)
     owner, item = (frozen(hash_ids(one)) for one in ids)
-    if (repeats := KeyIndex.of({KEY: combine(owner, item)}).repeats).size:
-        row, items = int(repeats.min()), ids.to_series(1)
-        problems.found.append(repeated_item(by, items.name, row, items[row], repeats.size))
+    repeats = KeyIndex.of({KEY: combine(owner, item)}).repeats
+    flag_repeats(marked(repeats, ids.height), by, ids.to_series(1), problems)
     numbers = {one.name: as_numbers(one, decimal).to_numpy() for one in written}
     for kind, values in numbers.items():
         unread = np.isnan(values) & written[kind].is_not_null().to_numpy()
         problems.flag(unread, f"the {kind}", written[kind], "is not a number", "Correct it.")
         check_range(values, "finite", f"the {kind}", problems)
-    refuse(problems.found, lambda row: f"{name}, {place(row)}")
+    if problems.found:
+        raise InputError("\n".join(describe(problems.found, lambda row: f"{name}, {place(row)}")))
 
     lists, entries = HashIndex(), HashIndex()
     number, rank = lists.add(owner), numbers.get("rank", np.zeros(ids.height))

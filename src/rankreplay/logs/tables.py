@@ -26,21 +26,27 @@ def read_table(
     """
     settings = settings or FileSettings()
     files = open_files(settings, source, header)
-    reader = ColumnReader(settings)
-    names = {use.name: name for name, use in add_columns(reader, files, ids).items()}
+    return table_of(files, ids, plain_columns(files[0], ids), settings)
+
+
+def table_of(
+    files: list[File], ids: Sequence[str], columns: Sequence[str], settings: FileSettings
+) -> pl.DataFrame:
+    """These columns alone, named as in `read_table`."""
+    reader, exact = ColumnReader(settings), {files[0].find(name): name for name in ids}
+    uses = [reader.add(Use(name, "id" if name in exact else "any"), files) for name in columns]
+    names = {use.name: exact.get(use.column, use.column) for use in uses}
     return read_whole(files, reader).rename(names)
 
 
-def add_columns(reader: ColumnReader, files: list[File], ids: Sequence[str]) -> dict[str, Use]:
-    """Plan to read every column of plain values. Gives their uses, named as in `read_table`."""
-    exact = {files[0].find(name): name for name in ids}
-    return {
-        exact.get(column, column): reader.add(
-            Use(column, "id" if column in exact else "any"), files
-        )
-        for column in files[0].columns
-        if _is_plain(files[0], column)
-    }
+def plain_columns(file: File, ids: Sequence[str]) -> list[str]:
+    """Lists count only where an id is a list. Elsewhere they are such things as embeddings."""
+    has_lists = any(file.is_list(own) for own in map(file.find, ids) if own)
+    return [
+        column
+        for column in file.columns
+        if _is_plain(file, column) and (has_lists or not file.is_list(column))
+    ]
 
 
 def columns_of(settings: FileSettings, frame: Any = None) -> dict[str, pl.DataType]:

@@ -6,7 +6,7 @@ Tied rows get the mean over all their orders (McSherry and Najork, ECIR 2008).
 import numpy as np
 
 from rankreplay.base.jit import frozen, kernel
-from rankreplay.metrics.listwise import sort_best_first
+from rankreplay.base.sorting import sort_best_first
 from rankreplay.metrics.shown import ClickCounts
 
 

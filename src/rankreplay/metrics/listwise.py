@@ -10,25 +10,10 @@ from numpy import uint64 as u64
 
 from rankreplay.base.groups import ratio
 from rankreplay.base.jit import frozen, inline, kernel
+from rankreplay.base.sorting import sort_best_first
 from rankreplay.metrics.shown import ClickCounts
 
 _TERMS = ("ndcg", "mrr", "request_auc", "lists", "mixed_lists")
-
-
-@inline
-def sort_best_first(order: np.ndarray, scores: np.ndarray, size: int) -> None:
-    """A Shell sort of some rows: plain insertion on a page, and not quadratic on a long list."""
-    gap = 1
-    while gap < size // 9:
-        gap = 3 * gap + 1
-    while gap:
-        for i in range(gap, size):
-            row, j = order[i], i
-            while j >= gap and scores[order[j - gap]] < scores[row]:
-                order[j] = order[j - gap]
-                j -= gap
-            order[j] = row
-        gap //= 3
 
 
 @inline

@@ -150,8 +150,7 @@ def _foreseen(fit: Fit) -> np.ndarray:
 
 
 def _slots(batch: Batch, placements: Placements) -> np.ndarray:
-    query = batch.key_parts[0] if len(batch.key_parts) > 1 else np.zeros(batch.keys.size, np.uint64)
-    return cell_hashes(query.take(batch.key.take(placements.row)), placements.position)
+    return cell_hashes(batch.query.repeat(placements.sizes), placements.position)
 
 
 def _rival(clicks: np.ndarray, views: np.ndarray, rate: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rankreplay.base.jit import frozen, inline, kernel
+from rankreplay.base.sorting import sort_best_first
 
 
 @dataclass(frozen=True)
@@ -74,20 +75,12 @@ def _draws(starts: np.ndarray, score: np.ndarray, slot: np.ndarray, epsilon: flo
 
 @inline
 def _best_first(order: np.ndarray, score: np.ndarray, first: int, end: int) -> int:
-    """Fill `order` with the rows that can be drawn, by Shell's sort, and count them."""
+    """Fill `order` with the rows that can be drawn, and count them."""
     count = 0
     for row in range(first, end):
         order[count] = row
         count += score[row] > -np.inf
-    gap = count
-    while gap > 1:
-        gap = (gap + 1) // 3
-        for i in range(gap, count):
-            row, k = order[i], i
-            while k >= gap and score[order[k - gap]] < score[row]:
-                order[k] = order[k - gap]
-                k -= gap
-            order[k] = row
+    sort_best_first(order, score, count)
     return count
 
 

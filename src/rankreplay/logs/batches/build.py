@@ -69,12 +69,15 @@ def build(
         labels=pl.DataFrame(labels),
     )
     summary.problems += problems.found
+    sound: np.ndarray | bool = True
     if problems.found or rows["flags"].any():
         bad = np.logical_or.reduceat(problems.bad | (rows["flags"] & BAD > 0), starts[:-1])
         recent = np.logical_or.reduceat(rows["flags"] & RECENT > 0, starts[:-1]) & ~bad
         summary.left_out["bad requests"] += int(bad.sum())
         summary.left_out["requests whose window is still open"] += int(recent.sum())
-        batch = batch.take(np.flatnonzero(~bad & ~recent))
+        sound, batch = batch.per_row(~bad), batch.take(np.flatnonzero(~bad & ~recent))
+    for events in plan.events:
+        events.tally(rows, sound, summary)
     shown = int(np.count_nonzero(batch.position))
     summary.counts.update(
         rows=batch.rows, requests=batch.requests, shown=shown, clicks=int(batch.click.sum())

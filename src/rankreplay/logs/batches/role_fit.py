@@ -36,10 +36,9 @@ def sample_of(batch: Batch, log_rows: int) -> pl.DataFrame:
     drawn = np.flatnonzero(uniform(batch.request, 0) < SAMPLE_ROWS / max(log_rows, 1))
     sizes = batch.starts[drawn + 1] - batch.starts[drawn]
     rows = runs_taken(batch.starts, drawn)[1]
-    has_context = batch.key_parts.shape[0] > 1
     columns = {
         "request": np.repeat(batch.request[drawn], sizes),
-        "context": batch.key_parts[0][batch.key[rows]] if has_context else np.zeros_like(rows),
+        "context": np.repeat(batch.query[drawn], sizes),
         "item": batch.item[rows],
         "position": batch.position[rows],
         "click": batch.click[rows],

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date, datetime, time
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,9 @@ _YEAR_FIRST = r"^(\d{4}[-/]|\d{8}T)"
 _CLOCK = (
     r"(?i)(?:^|[\sT])(?<h>\d\d?):(?<m>[0-5]\d)(?::(?<s>[0-6]\d(?:\.\d+)?))?(?:\s*(?<half>[ap])m)?"
 )
-EITHER_ORDER = r"^\s*(\d\d?)[/-](\d\d?)[/-]\d\d(?:\d\d)?\b"
+_DECIMAL_COMMA = r"(:\d\d:\d\d),(\d)"  # As log4j and Python's logging write it.
+_MIDNIGHT = " 00:00"
+EITHER_ORDER = r"^\s*(\d\d?)[/-](\d\d?)[/-](\d\d(?:\d\d)?)\b"
 _DAY_FIRST = r"^(\d\d?)\.\d\d?\.\d\d"
 _DIGITS_OF_A_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d\d){0,3}$"
 _SPREADSHEET_DAYS = (40_179, 51_136)  # From 2010 to 2040.
@@ -58,6 +60,7 @@ def as_seconds(
 def _from_text(
     cells: pl.Series, settings: FileSettings, decimal: str, day_first: bool | None
 ) -> pl.Series:
+    cells = cells.str.replace(_DECIMAL_COMMA, "${1}.${2}")
     seconds = _from_iso(cells)
     if seconds.count() == cells.count():
         return seconds
@@ -72,10 +75,12 @@ def _from_text(
 
 def day_comes_first(cells: pl.Series) -> bool | None:
     """For dates such as 31/01/2026: whether some cell shows the order of day and month."""
-    for group, first in ((1, True), (2, False)):
-        if (cells.str.extract(EITHER_ORDER, group).cast(pl.Int8, strict=False) > 12).any():
-            return first
-    return None
+    parts = cells.str.extract_groups(EITHER_ORDER).struct.unnest().drop_nulls()
+    first, second, year = parts.cast(pl.Int16, strict=False).fill_null(0).to_numpy().T
+    if (first > 12).any():
+        # In 26-01-31 the year may come first. It varies less than the day does.
+        return True if year.min() > 31 or np.ptp(year) <= np.ptp(first) else None
+    return False if (second > 12).any() else None
 
 
 def could_be_dates(cells: pl.Series) -> bool:
@@ -87,9 +92,10 @@ def could_be_dates(cells: pl.Series) -> bool:
 
 def _look_like_dates(cells: pl.Series) -> bool:
     numbers = as_numbers(cells, ",").drop_nulls()
-    digits = numbers.cast(pl.Int64, strict=False).cast(pl.String).str.contains(_DIGITS_OF_A_DATE)
+    known = numbers.filter(numbers > 0).cast(pl.Int64, strict=False)  # 0 and -1 may mean unknown.
+    digits = known.cast(pl.String).str.contains(_DIGITS_OF_A_DATE)
     return bool(
-        len(numbers)
+        len(known)
         and (digits.all(ignore_nulls=False) or numbers.is_between(*_SPREADSHEET_DAYS).all())
     )
 
@@ -134,7 +140,7 @@ def _from_iso(cells: pl.Series) -> pl.Series:
 
 def _from_words(cells: pl.Series, day_first: bool | None) -> pl.Series:
     """Dateutil is slow, and a log has few days. So it gets each date once, without the clock."""
-    dates = cells.str.replace(_CLOCK, " 00:00")
+    dates = cells.str.replace(_CLOCK, _MIDNIGHT)
     known: dict[str, float] = {}
     for tried, text in enumerate(dates.drop_nulls().rename("date").value_counts(sort=True)["date"]):
         if tried - len(known) > _MOST_FAILURES:
@@ -173,6 +179,8 @@ def _parse(text: str, day_first: bool | None) -> float:
     }
     if others or (numbered and int(numbered[1]) != (moment.day if orders[0] else moment.month)):
         raise ValueError("it is not one whole date")
+    if _MIDNIGHT in text and moment.time() != time():
+        raise ValueError("some of its clock was not understood")
     return moment.timestamp()
 
 

@@ -16,6 +16,7 @@ import polars as pl
 from rankreplay.base.errors import InputError
 from rankreplay.logs.files import quotes
 from rankreplay.logs.files.file import SAMPLE_ROWS, File, Hints, Slice, named, reading
+from rankreplay.logs.files.lists import LIST, are_lists, as_lists
 from rankreplay.logs.files.regular import regular_rows
 from rankreplay.logs.files.text import (
     SAMPLE_BYTES,
@@ -31,7 +32,6 @@ from rankreplay.scenario.log import FileSettings
 
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?")
 _FRACTION = r"^-?(0#\d+|\d+#(\d{1,2}|\d{4,})|\d+#\d+[eE][-+]?\d+)$"  # With # as the mark.
-_JSON_LIST = r"^\[.*\]$"
 _SEPARATORS = "\t;,|"  # Where two fit alike, the first wins: commas may be decimal marks.
 _SNIFFED_ROWS = 200
 
@@ -175,10 +175,7 @@ class DelimitedFile(TextFile):
     def _tidy(self, frame: pl.DataFrame) -> pl.DataFrame:
         if self.padded:
             frame = frame.with_columns(pl.col(pl.String).str.strip_chars())
-        if not (lists := [name for name in frame.columns if self.is_list(name)]):
-            return frame
-        cells = named(lists).str.strip_chars("[] ").replace("", None).str.split(",")
-        return frame.with_columns(cells.list.eval(pl.element().str.strip_chars(" '\"")))
+        return frame.with_columns(as_lists(cells) for cells in frame if self.is_list(cells.name))
 
 
 def open_delimited(
@@ -326,9 +323,9 @@ def _read_first_rows(file: DelimitedFile, settings: FileSettings) -> None:
     unmarked = not points and not cells.str.contains(r"^-?\d+,\d+$").any()
     european = commas > points or (file.separator == ";" and unmarked)
     file.decimal = settings.decimal or ("," if european else ".")
-    lists = cells.str.contains(_JSON_LIST).any()
+    lists = cells.str.contains(LIST).any()
     for column in head:
         if file.decimal == "," or column.cast(pl.Float64, strict=False).count() < column.count():
             file.slow.add(column.name)
-        if lists and column.count() and column.str.contains(_JSON_LIST).all():
+        if lists and are_lists(column):
             file.schema[column.name] = pl.List(pl.String)

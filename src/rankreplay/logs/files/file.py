@@ -240,3 +240,10 @@ def reading(path: str, *failures: type[Exception]) -> Iterator[None]:
         fix = "It may be truncated or damaged: export it again." if reachable else "Check the path."
         # A traceback would print the cause, which may quote a whole URL.
         raise InputError(f"Cannot read {name}: {reason}. {fix}") from None if remote else error
+
+
+def notes_on(files: Sequence[File]) -> list[str]:
+    """Ask once they are read. A thousand parts may each have a title, so only a few are quoted."""
+    noted = [file for file in files if file.notes]
+    notes = [note for file in noted[:3] for note in file.notes]
+    return notes + [f"{len(noted) - 3:,} more files have such notes."] * (len(noted) > 3)

@@ -1,5 +1,6 @@
 """The rules that each row must keep."""
 
+import json
 from collections.abc import Callable
 
 import numpy as np
@@ -97,6 +98,7 @@ def positions(
 def clicks(
     column: pl.Series,
     subject: str,
+    text: str,
     shown: np.ndarray,
     impressions: np.ndarray | None,
     problems: RowProblems,
@@ -117,7 +119,7 @@ def clicks(
     if not known.all():
         empty = np.isnan(click)
         problems.flag(~known & ~empty, subject, click, what, fix)
-        fix = 'If that means no click, say so: click = "coalesce(click, 0)".'
+        fix = f"If that means no click, say so: click = {json.dumps(f'coalesce({text}, 0)')}."
         problems.flag(empty & shown, subject, click, "stands on a row that was shown", fix)
     what = "is a click on a row that was not shown"
     problems.flag(

@@ -10,15 +10,17 @@ import numpy as np
 import polars as pl
 
 from rankreplay.base.errors import InputError
+from rankreplay.base.moving import scatter
 from rankreplay.logs.cells.ids import hash_together
 from rankreplay.logs.cells.problems import RowProblems
 from rankreplay.logs.cells.times import epoch_seconds
-from rankreplay.logs.files.file import Slice
+from rankreplay.logs.files.file import Slice, notes_on
 from rankreplay.logs.files.find import open_files
 from rankreplay.logs.grouping import disjoint
 from rankreplay.logs.rows.checks import as_array, check_range
-from rankreplay.logs.rows.formula import Binder, Source, evaluate, subject_of, text_of
+from rankreplay.logs.rows.formula import Binder, Source, Values, evaluate, subject_of, text_of
 from rankreplay.logs.rows.reader import ColumnReader, Use
+from rankreplay.logs.rows.rows import CheckedRows
 from rankreplay.logs.rows.summary import ReadSummary
 from rankreplay.logs.rows.whole import read_pieces
 from rankreplay.logs.side_table import AT, KEY, Columns, KeyIndex, SideTable
@@ -35,6 +37,7 @@ class Events:
     name: str  # "click" or "conversion".
     columns: dict[str, str]  # As in `Log.columns`.
     fingerprints: list[Fingerprint]
+    notes: list[str]
     on: dict[str, Source]  # In the log.
     logged_time: Source | None
     numbers: list[str]  # Those of "time" and "value" that the events have.
@@ -45,22 +48,25 @@ class Events:
     window: float | None
     until: float | None
 
-    def keys_of(self, values: dict[str, pl.Series], shown: np.ndarray) -> np.ndarray:
-        """Of the log's shown rows."""
-        ids = (evaluate(source, values, shown.size) for source in self.on.values())
-        return hash_together(own.filter(shown) for own in ids)
+    def keys_of(self, values: Values, shown: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Which rows an event may join, and their keys. An empty id ties nothing to a row."""
+        ids = [evaluate(source, values, shown.size) for source in self.on.values()]
+        for own in ids:
+            shown = shown & own.is_not_null().to_numpy() if own.has_nulls() else shown
+        return shown, hash_together(own.filter(shown) for own in ids)
 
     def join(
         self, part: Slice, values: dict[str, pl.Series], shown: np.ndarray, summary: ReadSummary
-    ) -> np.ndarray:
-        """Add this file's columns to `values`. Gives the rows whose window has not closed."""
-        keys, index = self.keys_of(values, shown), self.held
+    ) -> tuple[np.ndarray, Columns]:
+        """Add this file's columns to `values`. Gives the rows whose window has not closed, and
+        the columns that `tally` reads."""
+        (shown, keys), index = self.keys_of(values, shown), self.held
         found = (index or KeyIndex.of(part.events[self.name].fetch())).matches(keys, self.numbers)
-        at = found[AT]
-        matched = np.sort(keys[at[np.diff(at, prepend=-1) > 0]])
-        summary.matched.setdefault(self.name, []).append(matched)
-        summary.counts[f"matched {self.name}s"] += at.size
-        row, value = np.flatnonzero(shown)[at], found.get("value")
+        row, value = np.flatnonzero(shown)[found[AT]], found.get("value")
+        matches = {
+            f"{self.name} key": scatter(keys[found[AT]], row, np.zeros(shown.size, np.uint64)),
+            f"{self.name} matches": np.bincount(row, minlength=shown.size).astype(np.int32),
+        }
         recent = np.zeros(shown.size, bool)
         if self.window and self.logged_time:
             logged = as_array(evaluate(self.logged_time, values, shown.size))
@@ -70,12 +76,20 @@ class Events:
             row, value = row[timely], None if value is None else value[timely]
             recent = logged + self.window > (np.inf if self.until is None else self.until)
         count = np.bincount(row, minlength=shown.size)
-        summary.left_out[f"repeated {self.name}s"] += int(row.size - np.count_nonzero(count))
+        repeated = f"repeated {self.name}s" + ", apart from their values" * (value is not None)
+        summary.left_out[repeated] += int(row.size - np.count_nonzero(count))
         values[Use(self.name, "number").name] = pl.Series(np.minimum(count, 1.0))
         if self.name == "conversion":
             total = np.bincount(row, value, shown.size).astype(float)
             values[Use("conversion_value", "number").name] = pl.Series(total)
-        return recent
+        return recent, matches
+
+    def tally(self, rows: CheckedRows, sound: np.ndarray | bool, summary: ReadSummary) -> None:
+        """Note the events that these rows took. A bad row may be a second copy, and takes none."""
+        matches = rows[f"{self.name} matches"]
+        at = np.flatnonzero((matches > 0) & sound)
+        summary.matched.setdefault(self.name, []).append(np.sort(rows[f"{self.name} key"][at]))
+        summary.counts[f"matched {self.name}s"] += int(matches[at].sum())
 
     def orphans(self, summary: ReadSummary) -> Counter[str]:
         """Count the events that no row took, once every row has been read."""
@@ -158,6 +172,7 @@ def _open(name: str, settings: EventSettings, log: Binder) -> Events:
     until = None if settings.until is None else epoch_seconds(settings.until, settings)
     if until is None and name == "conversion" and settings.window and table.rows:
         until = last
+    is_until_idle = until is not None and not settings.window
     fits = table.rows <= HELD_EVENTS
     return Events(
         name=name,
@@ -165,6 +180,8 @@ def _open(name: str, settings: EventSettings, log: Binder) -> Events:
             f"{name}s.{role}": text_of(source) for role, source in (sources | numbers).items()
         },
         fingerprints=[each for file in own.files for each in file.fingerprints()],
+        notes=notes_on(own.files)
+        + [f"{where}.until has no effect without a window."] * is_until_idle,
         on={
             role: log.role(role, "id") if role in log.roles else log.bind(role, "id", f"{where}.on")
             for role in on

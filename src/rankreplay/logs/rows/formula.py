@@ -67,6 +67,13 @@ def text_of(source: Source) -> str:
     return source.column if isinstance(source, Use) else source.expression.text
 
 
+def term_of(source: Source) -> str:
+    """As it would be written within an expression."""
+    text = text_of(source)
+    is_odd = isinstance(source, Use) and not text.replace(".", "_").isidentifier()
+    return f"col({text!r})" if is_odd else text
+
+
 def subject_of(source: Source) -> str:
     """What a message calls it."""
     if isinstance(source, Use):

@@ -115,7 +115,8 @@ def make_plan(
     plan.events = open_events(settings, binder)
     default_key = [role for role in ("query", "item") if role in binder.roles]
     plan.key = {
-        name: _label(binder, name, "id", "key") for name in (default_key if key is None else key)
+        name: _label(binder, name, "id", "key")
+        for name in sorted(default_key if key is None else key, key=_widest_first)
     }
     plan.labels |= {
         name: _label(binder, name, "any", "the scenario")
@@ -125,6 +126,11 @@ def make_plan(
     for name, asked in wanted.items():
         _want(plan, binder, name, asked)
     _check_lists(plan)
+    if settings.clicks and Use("click", "number") not in uses_of(plan.roles["click"]):
+        raise InputError(
+            f"[log] columns takes the clicks from {binder.roles['click']!r}, so the file under "
+            "[log.clicks] would go unused. Remove one of the two."
+        )
     valueless = any(one.name == "conversion" and "value" not in one.numbers for one in plan.events)
     if valueless and Use("conversion_value", "number") in plan.carried:
         raise InputError(
@@ -145,6 +151,11 @@ def _columns_read(plan: ReadPlan, binder: Binder) -> dict[str, str]:
     texts = {role: text_of(sources[role]) for role in binder.roles if role in sources}
     columns = {role: text for role, text in texts.items() if text not in binder.made.values()}
     return columns | {name: text for events in plan.events for name, text in events.columns.items()}
+
+
+def _widest_first(name: str) -> tuple[int, str]:
+    """The first of a key's several parts is taken for the query, however the user lists them."""
+    return {"query": 0, "advertiser": 2, "item": 3}.get(name, 1), name
 
 
 def _kind(role: str) -> Kind:

@@ -17,7 +17,7 @@ from rankreplay.logs.files.file import Slice
 from rankreplay.logs.grouping import runs
 from rankreplay.logs.rows import checks, names
 from rankreplay.logs.rows.events import Events
-from rankreplay.logs.rows.formula import Source, Values, evaluate, subject_of, uses_of
+from rankreplay.logs.rows.formula import Source, Values, evaluate, subject_of, term_of, uses_of
 from rankreplay.logs.rows.plan import ReadPlan
 from rankreplay.logs.rows.reader import INDEX, ROW, Use
 from rankreplay.logs.rows.rows import BAD, RECENT, CheckedRows, column_of, joined
@@ -67,7 +67,7 @@ def written_ids(plan: ReadPlan, slices: list[Slice], hashes: Mapping[str, int]) 
 def _keys(plan: ReadPlan, events: Events, part: Slice) -> np.ndarray:
     """Each key once. What is wrong with a row is reported when all of it is read."""
     values, problems = _values(plan, part, ReadSummary())
-    keys = np.sort(events.keys_of(values, _positions(plan, values, problems) > 0))
+    keys = np.sort(events.keys_of(values, _positions(plan, values, problems) > 0)[1])
     return keys[runs(keys)[:-1]] if keys.size else keys
 
 
@@ -105,11 +105,13 @@ def _read(plan: ReadPlan, part: Slice, summary: ReadSummary) -> CheckedRows:
     shown = position > 0
     recent = np.zeros(rows, bool)
     for events in plan.events:
-        recent |= events.join(part, values, shown, summary)
+        is_open, matches = events.join(part, values, shown, summary)
+        recent |= is_open
+        columns |= matches
     click = np.zeros(rows, np.uint8)
     if "click" in plan.roles:
         counts = checks.as_array(role("impressions")[0]) if "impressions" in plan.roles else None
-        click = checks.clicks(*role("click"), shown, counts, problems)
+        click = checks.clicks(*role("click"), term_of(plan.roles["click"]), shown, counts, problems)
     for name in NUMBER_ROLES:
         if name in plan.roles:
             checks.check_role(name, *role(name), shown, click, problems)

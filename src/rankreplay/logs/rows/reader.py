@@ -195,9 +195,9 @@ class ColumnReader:
         self, cells: pl.Series, use: Use, file: File, problems: RowProblems
     ) -> pl.Series | None:
         dtype = self.uses[use]
-        if use.kind == "id" and cells.dtype.is_float():
+        if use.kind == "id":
             problems.flag(
-                cells.abs().fill_nan(None) > (2**53 if cells.dtype == pl.Float64 else 2**24),
+                _rounded(cells),
                 f"column {use.column!r}",
                 cells,
                 "is an id that was stored as a float, which has lost its last digits",
@@ -227,8 +227,9 @@ class ColumnReader:
             if (day_first := times.day_comes_first(cells)) is not None:
                 raise Reread({}, {cells.name: day_first})
             either = lost & cells.str.contains(times.EITHER_ORDER)
+            what = "could start with the day or the month, or with a short year"
             fix = 'Say which, as in date_format = "%d/%m/%Y %H:%M" or "%m/%d/%Y %I:%M:%S %p".'
-            problems.flag(either, subject, cells, "could start with the day or the month", fix)
+            problems.flag(either, subject, cells, what, fix)
         fix = 'Write it like 2026-01-31 12:00:00, or set date_format, as in "%d/%m/%Y %H:%M".'
         problems.flag(lost, subject, cells, "is not a time", fix)
         return seconds
@@ -250,6 +251,14 @@ class ColumnReader:
         frame = frame.with_columns(sizes[0].alias(INDEX)).filter(~uneven.bad & ~empty)
         frame = frame.with_columns(pl.int_ranges(1, pl.col(INDEX) + 1).alias(INDEX))
         return frame.explode(pl.selectors.by_name([*lists, INDEX]))
+
+
+def _rounded(ids: pl.Series) -> pl.Series | None:
+    if ids.dtype == pl.String:  # A spreadsheet saves a long number as 1.23457E+17.
+        return ids.str.contains(r"^\d[.,]\d{1,5}E\+\d\d$")
+    if ids.dtype.is_float():
+        return ids.abs().fill_nan(None) > (2**53 if ids.dtype == pl.Float64 else 2**24)
+    return None
 
 
 def _sound_lines(frame: pl.DataFrame, summary: ReadSummary) -> pl.DataFrame:

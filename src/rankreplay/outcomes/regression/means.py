@@ -102,7 +102,7 @@ def user_of(batch: Batch) -> np.ndarray:
 
 
 def query_of(batch: Batch) -> np.ndarray:
-    return gather(batch.key_parts[0], gather(batch.key, batch.starts[:-1]))
+    return batch.query
 
 
 def _shared(
