@@ -1,3 +1,4 @@
+import json
 import random
 
 import polars as pl
@@ -55,3 +56,24 @@ def test_events_become_the_pages_that_made_them(monkeypatch, seed, in_parts):
     assert found.rows() == rows
     (note,) = log.notes
     assert note.startswith("Left out: 3 select_item events with no view")
+
+
+def event(name, minute, items, **more):
+    time = 1_772_000_000_000_000 + minute * MINUTE
+    return dict(event_name=name, event_timestamp=time, user_pseudo_id="u", items=items, **more)
+
+
+def test_a_shopper_in_json_that_leaves_out_what_is_null(write):
+    listed = {"item_id": "a", "item_list_name": "Results"}
+    term = [{"key": "search_term", "value": {"int_value": "501"}}]
+    bought = [{"item_id": "a", "item_revenue": 10}, {"item_id": "a", "item_revenue": 12}]
+    events = [
+        *[event("page_view", 0, [{"item_id": "a"}], padding="x" * 1_000)] * 300,
+        event("view_item_list", 1, [listed | {"item_list_id": "7"}], event_params=term),
+        event("select_item", 2, [listed]),
+        *[event("purchase", 3, bought)] * 2,
+    ]
+    path = write("\n".join(map(json.dumps, events)), "events.json")
+    batch = whole(path, {"format": "ga4"}, labels=["query", "sales"])[1]
+    assert batch.click.tolist() == [1]
+    assert batch.labels.select("query", "sales").rows() == [("501", 22)]

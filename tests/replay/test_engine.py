@@ -171,3 +171,30 @@ def test_pages_cut_by_a_higher_reserve_are_those_of_a_fresh_auction(seed):
             pages[request] = own
         fresh = replay(some, score, CURVE, Auction(reserve=reserve, **rules), room=room)
         assert pages == pages_of(fresh)
+
+
+def test_an_ad_that_one_cap_removes_takes_no_room_under_another():
+    brand, advertiser = (mix(np.array(ids, np.uint64), 0) for ids in ([1, 1, 2], [1, 2, 2]))
+    for caps in ([(brand, 1), (advertiser, 1)], [(advertiser, 1), (brand, 1)]):
+        assert page([0.3, 0.2, 0.1], options={"caps": caps})[0] == [0, 2]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_caps_agree_with_walking_down_the_whole_order(seed):
+    random = np.random.default_rng(seed)
+    requests = candidates(random.integers(1, 15, 200))
+    rows = requests.item.size
+    score, auction = random.integers(0, 6, rows) / 8, Auction(np.ones(rows), reserve=0.2)
+    caps = [(random.integers(0, 4, rows).astype(np.uint64), most) for most in (1, 2, 1)[seed % 3 :]]
+    whole = replay(requests, score, np.ones(15), auction)
+    allowed = np.zeros(rows, bool)
+    for start, end in pairwise(whole.starts):
+        taken = Counter()
+        for row in whole.row[start:end]:
+            own = {(at, group[row]): most for at, (group, most) in enumerate(caps)}
+            allowed[row] = all(taken[group] < most for group, most in own.items())
+            taken.update(list(own) if allowed[row] else ())
+    found = replay(requests, score, CURVE, auction, caps=caps)
+    right = replay(requests, score, CURVE, auction, allowed=allowed)
+    assert not found.differs_from(right).any()
+    assert found.price.tolist() == right.price.tolist()

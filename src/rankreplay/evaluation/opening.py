@@ -11,17 +11,18 @@ from typing import Any
 import numpy as np
 
 from rankreplay.base.batch import Batch
-from rankreplay.base.errors import InputError, did_you_mean
+from rankreplay.base.errors import InputError
 from rankreplay.evaluation.bidders.roster import strategy_column
 from rankreplay.evaluation.clickless import LogToRead, settle_clicks, with_clicks
 from rankreplay.evaluation.heads import heads_of
 from rankreplay.evaluation.held_out import unvouched_policies
 from rankreplay.evaluation.inputs import Inputs
 from rankreplay.evaluation.scores import Scores, has_role
-from rankreplay.logs import Log, Wanted, columns_of, open_log
+from rankreplay.evaluation.settings import check_settings, idle_settings
+from rankreplay.logs import Log, Wanted, open_log
 from rankreplay.logs.files.find import OpenedOnce
 from rankreplay.logs.parts import changed, share_of, split_in_time
-from rankreplay.outcomes.worth import outcome_names
+from rankreplay.logs.tables import roles_that_fit
 from rankreplay.policies.ranker import Ranker
 from rankreplay.scenario.log import LogSettings
 from rankreplay.scenario.market import MOST_SLOTS
@@ -65,7 +66,7 @@ def open_inputs(
     columns to keep, `variable` are constants that will take other values, and `untrained` is for
     `unvouched_policies`."""
     has_history = scenario.history is not None or history is not None
-    _check(scenario, has_history)
+    check_settings(scenario, has_history)
     log = OpenedOnce(log)
     numbers, scores = _Numbers(), Scores(scenario, log, allow_pickle)
     scored = [name for name, policy in scenario.policies.items() if policy.ranks]
@@ -100,6 +101,7 @@ def open_inputs(
         unvouched = unvouched_policies(scenario, untrained)
         inputs = Inputs(scenario, main, None, [main], rankers, *given, unvouched, list(main.notes))
         inputs.bid_target = bid_target
+        inputs.notes += idle_settings(scenario)
         if has_history:
             usable = [*(ranker.score for ranker in rankers.values()), *inputs.rewards.values()]
             optional = {
@@ -126,25 +128,6 @@ def open_inputs(
             inputs.notes.append(f"Only the held-out {scenario.holdout:.0%} of the log is replayed.")
         inputs.drawn = {n: inputs.rankers.pop(n) for n in scored if scenario.policies[n].draws}
         yield inputs
-
-
-def _check(scenario: Scenario, has_history: bool) -> None:
-    outcomes = outcome_names(scenario)
-    for name in (scenario.decision.metric, *scenario.decision.guardrails):
-        if name == "revenue" and name not in outcomes:
-            raise InputError("[decision] names revenue, which needs an [auction] section.")
-        if name not in outcomes:
-            hint = did_you_mean(name, outcomes)
-            raise InputError(f"[decision] names {name!r}, which is not an outcome. {hint}")
-    if has_history and scenario.log.evaluate_from is not None:
-        raise InputError("[history] and [log] evaluate_from each name a history. Keep one of them.")
-    roles = ("click", "position", "price")
-    decided = {*roles, *(scenario.log.columns.get(role) for role in roles)}
-    if found := decided & set(scenario.clicks.features):
-        raise InputError(
-            f"[clicks] features names {found.pop()!r}, which the logged ranking decided. Give only "
-            "what was known before it."
-        )
 
 
 def _labels(scenario: Scenario, log: Any) -> Iterator[str]:
@@ -286,10 +269,7 @@ def _open_history(
 ) -> Log:
     settings = scenario.history or LogSettings()
     if not settings.columns:  # A history is most often an earlier export of the same table.
-        present = columns_of(settings, frame)
-        shared = {
-            role: name for role, name in scenario.log.columns.items() if name in present or not name
-        }
+        shared = roles_that_fit(settings, frame, scenario.log.columns)
         settings = settings.model_copy(update={"columns": shared})
     return open_log(
         settings, frame, wanted=wanted, key=main.key, uses_price=False, executor=executor

@@ -97,7 +97,8 @@ def read_ranking(path: str, where: str, policy: str, roles: Mapping[str, str]) -
             f"{name} has no column {lacks!r}. A ranking has query (or request), item, and score "
             f"or rank; or else it is a TREC run file. {did_you_mean(lacks, file.columns)}"
         )
-    order = _order_columns(name, file, plain_columns(file, [owner, item]), policy)
+    others = [name for name in plain_columns(file, [owner, item]) if name not in (owner, item)]
+    order = _order_columns(name, file, others, policy)
     table = table_of(files, [owner, item], [owner, item, *order.values()], FileSettings())
     numbers = pl.DataFrame({kind: table[own] for kind, own in order.items()})
     by, place = "request" if request else "query", lambda row: f"data row {row + 1:,}"
@@ -107,10 +108,9 @@ def read_ranking(path: str, where: str, policy: str, roles: Mapping[str, str]) -
 
 def _order_columns(name: str, file: File, columns: list[str], policy: str) -> dict[str, str]:
     """No other name is guessed at: a rank that was taken for a score would reverse each list."""
-    named = {
-        "score": file.find(policy) or file.find("score"),
-        "rank": file.find("rank") or file.find("position"),
-    }
+    rank = file.find("rank") or file.find("position")
+    scores = (own for own in map(file.find, (policy, "score")) if own in columns and own != rank)
+    named = {"score": next(scores, None), "rank": rank}
     if found := {kind: own for kind, own in named.items() if own and own in columns}:
         return found
     raise InputError(

@@ -1,12 +1,14 @@
 """Small side tables, read as tolerantly as a log, and a look at a log's columns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
 
 from rankreplay.logs.files.file import File
 from rankreplay.logs.files.find import open_files
+from rankreplay.logs.rows.formula import Binder, MissingColumn
 from rankreplay.logs.rows.reader import ColumnReader, Use
 from rankreplay.logs.rows.whole import read_whole
 from rankreplay.scenario.log import FileSettings
@@ -53,6 +55,17 @@ def columns_of(settings: FileSettings, frame: Any = None) -> dict[str, pl.DataTy
     """The columns of a log's first file. The types in a text file are told from its first rows."""
     file = open_files(settings, frame)[0]
     return {column: file.type_of(column) for column in file.columns}
+
+
+def roles_that_fit(settings: FileSettings, frame: Any, texts: Mapping[str, str]) -> dict[str, str]:
+    """Those of another log's `columns` that this one has all the columns for."""
+    binder, fitting = Binder(open_files(settings, frame), ColumnReader(settings)), {}
+    for role, text in texts.items():
+        with suppress(MissingColumn):
+            if text:
+                binder.check(text, f"columns.{role}")
+            fitting[role] = text
+    return fitting
 
 
 def _is_plain(file: File, column: str) -> bool:

@@ -180,3 +180,63 @@ def fill_slots(
                 row[u64(out)], position[u64(out)] = at, slot
                 out += 1
             ends[request + u64(1)] = out
+
+
+@kernel
+def apply_caps(
+    starts: np.ndarray,
+    salt: np.ndarray,
+    item: np.ndarray,
+    quality: np.ndarray,
+    bid: np.ndarray,
+    reserve: np.ndarray,
+    min_quality: float,
+    min_price: float,
+    slack: float,
+    groups: np.ndarray,
+    most: np.ndarray,
+    work: tuple[np.ndarray, np.ndarray, np.ndarray],
+    kept: np.ndarray,
+    rival: np.ndarray,
+) -> None:
+    """Keep each request's best rows, passing over any whose group under some cap is full.
+
+    A kept row's `rival` is the best that it kept out: one that only its own groups had no room for.
+    """
+    ranks, is_full, picks = work
+    best, chosen = picks[:2], picks[2:]  # One past the slots sets the last price.
+    for request in range(starts.size - 1):
+        first, end = starts[request], starts[request + 1]
+        size, count = end - first, 0
+        rank, left = ranks[0, :size], ranks[1, :size]
+        _rank_scores(rank, quality, bid, reserve, first, min_price, min_quality, slack)
+        for i in range(size):
+            left[i] = rank[i]
+            for cap in range(most.size):
+                is_full[cap, i] = False
+        while count < min(chosen.size, size):
+            _settle_ties(best, left, item[first:end], salt[request])
+            if left[best[0]] == -np.inf:
+                break
+            row = first + best[0]
+            kept[row], left[best[0]], chosen[count] = True, -np.inf, row
+            count += 1
+            for cap in range(most.size):
+                group, taken = groups[cap, row], 0
+                for k in range(count):
+                    taken += groups[cap, chosen[k]] == group
+                for i in range(size * (taken == most[cap])):
+                    if groups[cap, first + i] == group and rank[i] <= rank[row - first]:
+                        is_full[cap, i], left[i] = not kept[first + i], -np.inf
+        for i in range(size):
+            for k in range(count):
+                is_out, is_rival = False, True
+                for cap in range(most.size):
+                    is_out |= is_full[cap, i]
+                    is_rival &= (
+                        not is_full[cap, i] or groups[cap, first + i] == groups[cap, chosen[k]]
+                    )
+                if not is_out:
+                    break
+                if is_rival:
+                    rival[chosen[k]] = max(rival[chosen[k]], rank[i])

@@ -7,7 +7,7 @@ import numpy as np
 
 from rankreplay.base.cached import cached
 from rankreplay.base.groups import runs_taken
-from rankreplay.base.hashing import combine, factorize, mix
+from rankreplay.base.hashing import mix
 from rankreplay.base.jit import frozen
 from rankreplay.base.moving import gather
 from rankreplay.replay import engine, pages
@@ -69,6 +69,9 @@ class Auction:
         if self.squash == 1:
             return score
         return np.power(score, self.squash, out=np.zeros(np.shape(score)), where=score > 0)
+
+
+_NO_AUCTION = Auction(bid=1.0, reserve=-np.inf)
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +141,8 @@ def replay(
 ) -> Placements:
     """Rerun every request. There is a slot for each entry of `curve`, whose values only VCG reads.
 
-    Each cap is a hash for each row's group, and the most that one group may have on a page.
+    Each cap is a hash for each row's group, and the most that one group may have on a page. Rows
+    are taken best first, and one that would break any cap is passed over.
     `room` is each request's deepest position, where some pages are shorter than others.
     """
     quality = score if auction is None else auction.quality(score)
@@ -147,9 +151,8 @@ def replay(
     if allowed is not None:
         quality = np.where(allowed, quality, np.nan)
     capped_rival = np.zeros(1)
-    for group, most in caps:
-        within, rival = _apply_cap(candidates, quality, auction, group, most)
-        quality, capped_rival = np.where(within, quality, np.nan), np.maximum(capped_rival, rival)
+    if caps:
+        quality, capped_rival = _apply_caps(candidates, quality, len(curve), auction, caps)
     quality = frozen(quality, np.float64)
     placed, next_rank = _fill_slots(candidates, quality, len(curve), auction)
     if room is not None:
@@ -198,7 +201,7 @@ def _fill_slots(
     candidates: Candidates, quality: np.ndarray, slots: int, auction: Auction | None
 ) -> tuple[Placements, np.ndarray]:
     """Pages with no prices yet, and the rank score that follows each placement."""
-    rules = auction or Auction(bid=1.0, reserve=-np.inf)
+    rules = auction or _NO_AUCTION
     # An empty mainline slot is no gap: a better ad would have filled it.
     has_gap = candidates.has_gap[:0] if rules.mainline_slots else candidates.has_gap
     starts, most = np.zeros(candidates.starts.size, np.int64), candidates.sizes.size * slots
@@ -226,33 +229,31 @@ def _fill_slots(
     return Placements(frozen(starts), row, position), next_rank
 
 
-def _apply_cap(
+def _apply_caps(
     candidates: Candidates,
     quality: np.ndarray,
+    slots: int,
     auction: Auction | None,
-    group: np.ndarray,
-    most: int,
+    caps: Sequence[tuple[np.ndarray, int]],
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Rank each group of each request on its own, and keep its best.
-
-    Gives whether each row is kept, and if so the best rank score that its group lost to the cap.
-    """
-    request = np.repeat(candidates.request, candidates.sizes)
-    code, _ = factorize(combine(request, group))
-    rows = np.argsort(code, kind="stable")
-    starts = np.concatenate(([0], np.cumsum(np.bincount(code))))
-    groups = Candidates(
-        starts, request[rows[starts[:-1]]], candidates.item[rows], seed=candidates.seed
+    """The quality of the rows that the caps leave, and the best rank score that each kept out."""
+    rules, widest = auction or _NO_AUCTION, int(candidates.sizes.max(initial=0))
+    kept, rival = np.zeros(quality.size, bool), np.zeros(quality.size)
+    work = np.empty((2, widest)), np.empty((len(caps), widest), bool), np.empty(slots + 3, np.int64)
+    engine.apply_caps(
+        frozen(candidates.starts),
+        candidates.salt,
+        frozen(candidates.item),
+        _floats(quality),
+        _floats(rules.bid),
+        _floats(rules.reserve),
+        -np.inf if auction is None else 0.0,
+        float(rules.min_price),
+        _SLACK,
+        frozen(np.array([group for group, _ in caps], np.uint64)),
+        np.array([most for _, most in caps], np.int64),
+        work,
+        kept,
+        rival,
     )
-    if auction is not None:
-        auction = replace(
-            auction,
-            bid=np.broadcast_to(auction.bid, rows.shape)[rows],
-            reserve=np.broadcast_to(auction.reserve, rows.shape)[rows],
-            mainline_slots=0,
-        )
-    best, next_rank = _fill_slots(groups, quality[rows], most, auction)
-    kept, last_of_group = rows[best.row], np.repeat(best.starts[1:] - 1, best.sizes)
-    within, rival = np.zeros(quality.size, bool), np.zeros(quality.size)
-    within[kept], rival[kept] = True, next_rank[last_of_group]
-    return within, rival
+    return np.where(kept, quality, np.nan), rival

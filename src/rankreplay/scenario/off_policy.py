@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, field_serializer, model_validator
 
 from rankreplay.scenario.log import anchored_path, without_secrets
-from rankreplay.scenario.section import SettingsTable
+from rankreplay.scenario.section import ColumnNames, SettingsTable
 
 
 class OffPolicySettings(SettingsTable):
@@ -22,7 +22,7 @@ class OffPolicySettings(SettingsTable):
     """Fit one model for each item, and not one for all."""
     folds: int = Field(default=3, ge=1, le=100)
     """Folds for cross-fitting. With 1, the model is fitted on the rows that it predicts."""
-    features: list[str] = Field(default_factory=list)
+    features: ColumnNames = Field(default_factory=list)
     """Columns of the log that the model reads. Text is taken as categories."""
     items: str | None = None
     """A file with a row for each item. The model reads its other columns."""
@@ -54,7 +54,7 @@ class PropensitySettings(SettingsTable):
     """With several loggers, the column that names the one behind each request."""
     estimate: Any = None
     """logistic, forest or boosting. In Python, also any scikit-learn classifier."""
-    features: list[str] = Field(default_factory=list)
+    features: ColumnNames = Field(default_factory=list)
     """The columns that the logger saw, to estimate from."""
 
     @model_validator(mode="after")

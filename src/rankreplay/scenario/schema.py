@@ -16,7 +16,7 @@ from rankreplay.scenario.off_policy import OffPolicySettings, PropensitySettings
 from rankreplay.scenario.policy import Policy
 from rankreplay.scenario.ratios import COST_PER_CONVERSION, conversions_among, parts_of, value_among
 from rankreplay.scenario.search import SweepSettings, TuneSettings
-from rankreplay.scenario.section import SettingsTable
+from rankreplay.scenario.section import ColumnNames, SettingsTable
 from rankreplay.scenario.simulation import SimulationSettings
 from rankreplay.scenario.traffic import TrafficSettings
 
@@ -32,7 +32,7 @@ class Scenario(SettingsTable):
     """The policy to beat. "logged" is what the log itself shows."""
     slots: Slots | None = None
     """Positions on a page. Default: the deepest logged position."""
-    segments: list[str] = Field(default_factory=list)
+    segments: ColumnNames = Field(default_factory=list)
     """Columns to break the results down by."""
     seed: int = Field(default=0, ge=0, lt=2**63)
     """Seeds tie-breaks and samples."""

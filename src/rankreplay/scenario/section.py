@@ -1,8 +1,11 @@
 """What every table of a scenario file has in common."""
 
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict
+
+ColumnNames = Annotated[list[str], AfterValidator(lambda names: list(dict.fromkeys(names)))]
+"""A name that stands twice counts once."""
 
 
 class SettingsTable(BaseModel):

@@ -13,13 +13,13 @@ from rankreplay.logs.files.columnar import open_columnar, open_frame
 from rankreplay.logs.files.delimited import open_delimited
 from rankreplay.logs.files.delta import open_delta
 from rankreplay.logs.files.dsjson import is_dsjson, open_dsjson
-from rankreplay.logs.files.file import File, FileVersion, reading
+from rankreplay.logs.files.file import File, FileVersion, notes_on, plain_name, reading
 from rankreplay.logs.files.ga4 import open_ga4
 from rankreplay.logs.files.json_lines import open_json_array, open_json_lines, share_keys
-from rankreplay.logs.files.listing import Found, list_tables
+from rankreplay.logs.files.listing import Found, list_tables, shared_depth
 from rankreplay.logs.files.streams import open_arrow_file
 from rankreplay.logs.files.text import SAMPLE_BYTES, open_text
-from rankreplay.scenario.log import FileSettings, without_secrets
+from rankreplay.scenario.log import ID_ROLES, FileSettings, without_secrets
 
 _MAGIC = {b"PAR1": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow"}
 # The second line counts too, so that a stray first one is reported as what it is.
@@ -54,13 +54,13 @@ def open_files(settings: FileSettings, frame: Any = None, header: bool = True) -
         return [open_bandit.open_feedback(paths)]
     if not isinstance(paths, list | None):
         file = open_frame(paths)
-        return [
-            sql.query_tables(file.name, {"log": [file]}, settings.sql) if settings.sql else file
-        ]
+        return [sql.query_tables({"log": [file]}, settings.sql, ()) if settings.sql else file]
     if not paths or not all(isinstance(path, str | os.PathLike) and path for path in paths):
         raise InputError('There is no log. Give its path, as in [log] path = "log.parquet".')
     names = [os.fsdecode(path) for path in paths]
-    return [_query(names, settings, settings.sql)] if settings.sql else _at(names, settings, header)
+    if settings.sql:
+        return [_query(names, settings, settings.sql)]
+    return _at(names, settings, header, shared_depth(names))
 
 
 def _query(paths: list[str], settings: FileSettings, query: str) -> File:
@@ -71,24 +71,37 @@ def _query(paths: list[str], settings: FileSettings, query: str) -> File:
         file.version = version
         return file
     tables: dict[str, list[File]] = {}
+    words, unnamed, shared = sql.words_of(query), [], shared_depth(paths)
     for path in paths:
-        name, own = Path(without_secrets(path)).name.lower(), _at([path], settings, header=True)
-        for table in {name, name.partition(".")[0]}:
+        name, own = Path(without_secrets(path)).name.lower(), _at([path], settings, True, shared)
+        for table in (names := {name, name.partition(".")[0]}):
             tables.setdefault(table, []).extend(own)
+        unnamed += [without_secrets(path)] * words.isdisjoint(names)
+    if "log" in tables and "log" in words and unnamed:
+        raise InputError(
+            f"In `sql`, log could mean {tables['log'][0].name} alone, or {unnamed[0]} too. Rename "
+            "the first, name each table in the query, or take the second out of `path`."
+        )
     files = list({file.name: file for own in tables.values() for file in own}.values())
-    file = sql.query_tables(files[0].name, {"log": files} | tables, query)
+    file = sql.query_tables({"log": files} | tables, query, _id_names(settings))
     file.sources = files
+    file.notes += notes_on(files)
     return file
 
 
-def _at(paths: list[str], settings: FileSettings, header: bool) -> list[File]:
+def _id_names(settings: FileSettings) -> set[str]:
+    named = getattr(settings, "columns", {})
+    return {plain_name(name) for role in ID_ROLES for name in (role, named.get(role, role))}
+
+
+def _at(paths: list[str], settings: FileSettings, header: bool, shared: int) -> list[File]:
     listing = list_tables(paths)
     opened: list[File] = []
     for found in listing.tables:
         opened.append(_open(found, settings, header, opened[-1] if opened else None))
     share_keys(opened)
     for file, found in zip(opened, listing.tables, strict=True):
-        file.folders = {key: value for key, value in found.partitions() if not file.find(key)}
+        file.folders = {key: value for key, value in found.partitions(shared) if not file.find(key)}
     files = open_bandit.recognised([file for file in opened if file.schema])
     if not files:
         raise InputError(f"{opened[0].name} is empty.")

@@ -19,7 +19,8 @@ from polars import col
 
 from rankreplay.base.errors import InputError, did_you_mean
 from rankreplay.logs.cells.ids import as_text
-from rankreplay.logs.files.file import File
+from rankreplay.logs.files.file import File, notes_on
+from rankreplay.logs.files.json_lines import expect_keys
 from rankreplay.logs.files.streams import StreamFile
 from rankreplay.logs.side_table import MOST_PARTS
 from rankreplay.logs.spool import Handle, Spool
@@ -33,7 +34,13 @@ _SEARCH_PARAMETERS = ("q", "s", "search", "query", "keyword")  # Those that GA4 
 _ITEM_FIELDS = ("item_id", "item_name", "item_list_id", "item_list_name", "item_list_index")
 _MONEY_FIELDS = ("item_revenue", "price", "quantity")
 _PARAMETERS = ("search_term", "page_location", "item_list_id", "item_list_name")
-_KEYS, _VALUES = "event_params.key", "event_params.value.string_value"
+_KEYS, _VALUE_FIELDS = "event_params.key", ("string_value", "int_value", "double_value")
+_VALUES = [f"event_params.value.{name}" for name in _VALUE_FIELDS]
+_OPTIONAL = {  # JSON leaves out what is null, and purchases are rare.
+    "device": {"category": ""},
+    "event_params": [{"key": "", "value": dict.fromkeys(_VALUE_FIELDS, "")}],
+    "items": [dict.fromkeys((*_ITEM_FIELDS, *_MONEY_FIELDS), "")],
+}
 _SLICE_ROWS = 100_000
 PART_ROWS = 1 << 18  # Tying so many items of events takes about 150 MB.
 MEMORY_BYTES = 1 << 25  # For each dealing. The rest goes to a temporary file.
@@ -58,7 +65,8 @@ def open_ga4(files: list[File]) -> File:
             )
         if not file.is_list("items"):
             raise InputError(f"{file.name}: 'items' holds no lists. Export GA4 as Parquet or JSON.")
-    notes = [note for file in files for note in file.notes]
+        expect_keys(file, _OPTIONAL)
+    notes = notes_on(files)
     tables = _Export(files, notes).tables
     return StreamFile(
         name=files[0].name, schema=dict(_SCHEMA), tables=tables, sources=files, notes=notes
@@ -138,13 +146,18 @@ def _tied(events: pl.DataFrame, left_out: Counter[str]) -> pl.DataFrame:
     """A row for each item of each view. `events` are all those of some users, in order of time."""
     views, clicks, purchases = (events.filter(event=name) for name in (_VIEW, _CLICK, _PURCHASE))
     rows = _pages(views)
+    # A view and its click may give the list's id, its name, or both.
+    by_list = _latest(clicks.filter(col("list").is_not_null()), rows, ["list"], _CLICK_WINDOW)
+    lone = by_list.filter(col("row").is_null()).drop("row")
     clicked = pl.concat(
         [
-            _latest(clicks.filter(col("list").is_not_null()), rows, ["list"], _CLICK_WINDOW),
+            by_list.drop_nulls("row"),
+            _latest(lone, rows.drop_nulls("list name"), ["list name"], _CLICK_WINDOW),
             _latest(clicks.filter(col("list").is_null()), rows, [], _CLICK_WINDOW),
         ]
     ).sort("time", maintain_order=True)
-    once = purchases.unique(["user", "item", "time"], keep="first", maintain_order=True)
+    # An event may be sent twice, and one purchase may have a line for each size of an item.
+    once = purchases.unique(["user", "item", "time", "line"], keep="first", maintain_order=True)
     bought = _latest(once, clicked.drop_nulls("row"), [], _PURCHASE_WINDOW)
     left_out.update(
         {
@@ -166,7 +179,7 @@ def _tied(events: pl.DataFrame, left_out: Counter[str]) -> pl.DataFrame:
 def _events(file: File) -> Iterator[pl.DataFrame]:
     """A row for each item of each event."""
     of_items = [f"items.{name}" for name in (*_ITEM_FIELDS, *_MONEY_FIELDS)]
-    wanted = [*NEEDED[:3], "device.category", _KEYS, _VALUES, *of_items]
+    wanted = [*NEEDED[:3], "device.category", _KEYS, *_VALUES, *of_items]
     present = [name for name in wanted if name in file.columns]
     for part in file.cut(_SLICE_ROWS, file.stored(present), None):
         frame = part.read(present, {}).filter(col("event_name").is_in([_VIEW, _CLICK, _PURCHASE]))
@@ -181,10 +194,11 @@ def _events(file: File) -> Iterator[pl.DataFrame]:
 def _by_item(events: pl.DataFrame, lists: list[str]) -> pl.DataFrame:
     def parameter(name: str) -> pl.Expr:
         at = col(_KEYS).list.eval(pl.element().eq(name).arg_true()).list.first()
-        return _if_set(col(_VALUES).list.get(at, null_on_oob=True).cast(pl.String)).alias(name)
+        values = (col(own).list.get(at, null_on_oob=True).cast(pl.String) for own in _VALUES)
+        return _if_set(pl.coalesce(values)).alias(name)
 
     def field(name: str) -> pl.Expr:
-        if f"items.{name}" not in lists:  # JSON leaves out what is null.
+        if f"items.{name}" not in lists:
             return pl.lit(None, pl.String)
         return _if_set(col(f"items.{name}").cast(pl.String))
 
@@ -197,12 +211,14 @@ def _by_item(events: pl.DataFrame, lists: list[str]) -> pl.DataFrame:
         urls, pl.Series([*map(_searched, urls)], dtype=pl.String), default=None
     )
     events = events.with_columns(searched=searched, user=as_text(events["user_pseudo_id"]))
-    events = events.filter(col(lists[0]).list.len() > 0).explode(lists) if lists else events.clear()
-    named = pl.coalesce(
-        field("item_list_id"), "item_list_id", field("item_list_name"), "item_list_name"
-    )
+    events = events.with_columns(line=pl.int_ranges(col(lists[0]).list.len() if lists else 0))
+    events = events.filter(col("line").list.len() > 0).explode("line", *lists)
+    list_name = pl.coalesce(field("item_list_name"), "item_list_name")
+    named = pl.coalesce(field("item_list_id"), "item_list_id", list_name)
     return events.select(
         "user",
+        "line",
+        list_name.alias("list name"),
         event=col("event_name").cast(pl.String),
         time=col("event_timestamp").cast(pl.Int64, strict=False),
         device=col("device.category").cast(pl.String),

@@ -85,6 +85,13 @@ def share_keys(files: list[File]) -> None:
                 part.schema[name] = dtype
 
 
+def expect_keys(file: File, example: dict[str, Any]) -> None:
+    """A format's own keys are read even if the first lines lack them."""
+    if isinstance(file, JsonLinesFile):
+        file.schema = _merged([file.schema, schema_of([example])])
+        vars(file).pop("fields", None)
+
+
 def open_json_array(text: TextSource, offset: int) -> File:
     """One JSON list of objects. It cannot be cut, so it is read whole."""
     rows = _loads(b"".join(text.blocks(offset)), text.path)

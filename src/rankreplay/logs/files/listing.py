@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
-from pathlib import Path
+from itertools import takewhile
+from pathlib import Path, PurePath
 from urllib.parse import unquote
 
 import polars as pl
@@ -29,13 +30,22 @@ _VERSIONED = {"Delta": "_delta_log", "Hudi": ".hoodie", "Iceberg": "metadata/*.m
 @dataclass(frozen=True)
 class Found:
     path: str
-    given: int  # The length of the part of the path that was given outright.
     is_delta: bool = False
 
-    def partitions(self) -> Iterator[tuple[str, str | None]]:
-        """The columns and values in folders such as day=3/."""
-        for key, value in re.findall(r"([^/\\=]+)=([^/\\]*)[/\\]", self.path[self.given :]):
-            yield key, None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+    def partitions(self, shared: int) -> Iterator[tuple[str, str | None]]:
+        """The columns and values in folders such as day=3/, below `shared_depth`."""
+        for folder in PurePath(self.path).parts[shared:-1]:
+            key, _, value = folder.partition("=")
+            if key and key != folder:
+                yield key, None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+
+
+def shared_depth(paths: list[str]) -> int:
+    """How many folders all these paths name outright. Such a one as /home/user=ann is no column."""
+    named = (_without_scheme(path) for path in paths)
+    outright = (path if os.path.lexists(path) else _folder_of(path + "/") for path in named)
+    levels = zip(*(PurePath(path).parts for path in outright), strict=False)
+    return len(list(takewhile(lambda folders: len({*folders}) == 1, levels)))
 
 
 @dataclass
@@ -47,9 +57,7 @@ class Listing:
 def list_tables(paths: Iterable[str]) -> Listing:
     listing = Listing()
     once: dict[str, Found] = {}
-    for path in paths:
-        if path.startswith("file://"):
-            path = unquote(path.removeprefix("file://"))
+    for path in map(_without_scheme, paths):
         for found in _remote(path, listing) if "://" in path else _local(path, listing):
             once.setdefault(found.path if "://" in path else os.path.realpath(found.path), found)
     listing.tables += once.values()
@@ -64,19 +72,20 @@ def local_files(path: str) -> list[str]:
     return []
 
 
+def _without_scheme(path: str) -> str:
+    return unquote(path.removeprefix("file://")) if path.startswith("file://") else path
+
+
 def _local(path: str, listing: Listing) -> list[Found]:
     with reading(path):
         if Path(path).is_file():
-            return [Found(path, len(path))]
-        if os.path.lexists(path):
-            matches, given = [Path(path)], len(str(Path(path)))
-        else:
-            matches, given = _matches(path, listing), len(_folder_of(path))
+            return [Found(path)]
+        matches = [Path(path)] if os.path.lexists(path) else _matches(path, listing)
         for folder in {folder for match in matches for folder in match.absolute().parents}:
             _refuse_versioned(folder, path)
         tables = [table for match in matches for table in _within(match, listing)]
     if tables:
-        return [Found(str(table), given, table.is_dir()) for table in tables]
+        return [Found(str(table), table.is_dir()) for table in tables]
     if matches:
         raise InputError(f"{path} holds no table: no Parquet, Arrow, CSV or JSON Lines file.")
     beside = [other.name for other in Path(path).parent.glob("*") if _TABLE.search(other.name)]
@@ -167,14 +176,14 @@ def _remote(url: str, listing: Listing) -> list[Found]:
             f"Cannot read {name}: from a URL, only Parquet is read. Download it first."
         )
     if url.lower().startswith(("http://", "https://")):  # The web has no folders to list.
-        return [Found(url, len(url))]
+        return [Found(url)]
     folder = _folder_of(url)
     if url.endswith("/") or _WILDCARD.search(name):
         root = re.sub(r"(/[^/]*=[^/]*)+$", "", folder)  # Above any partitions.
         if _has_delta_log(root):
             if url != f"{root}/":
                 raise _superseded(name, "Delta", without_secrets(f"{root}/"))
-            return [Found(url, len(url), is_delta=True)]
+            return [Found(url, is_delta=True)]
     with reading(url):
         scan = pl.scan_parquet(
             url if not url.endswith("/") else url + "**/*.parquet",
@@ -184,7 +193,7 @@ def _remote(url: str, listing: Listing) -> list[Found]:
             extra_columns="ignore",
         )
         matches = sorted(scan.select("\0file").unique().collect().to_series())
-    if found := [Found(match, len(folder)) for match in _visible(url, matches, listing)]:
+    if found := [Found(match) for match in _visible(url, matches, listing)]:
         return found
     raise InputError(f"No file matches {name}. Check the path.")
 

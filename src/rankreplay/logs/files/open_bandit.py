@@ -36,7 +36,8 @@ class _WithItems(File):
         self, read: Callable[[list[str]], pl.DataFrame], columns: Sequence[str]
     ) -> pl.DataFrame:
         rows = read([name for name in self.log.schema if name in (*columns, "item_id")])
-        rows = rows.join(self.items, on="item_id", how="left", maintain_order="left")
+        item = pl.col("item_id").cast(pl.String)  # The log may be Parquet, and its items are CSV.
+        rows = rows.join(self.items, on=item, how="left", maintain_order="left")
         return rows.select(named(columns))
 
 

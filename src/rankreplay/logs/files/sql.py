@@ -1,11 +1,10 @@
 """The rows of a query. It can read its own tables and nothing else, and cannot write."""
 
-import glob
 import re
 import sqlite3
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -16,9 +15,8 @@ import polars as pl
 
 from rankreplay.base.errors import InputError
 from rankreplay.logs.cells.ids import text_or_hex
-from rankreplay.logs.cells.numbers import as_type, type_of
-from rankreplay.logs.files.columnar import ColumnarFile
-from rankreplay.logs.files.file import FAULT, SAMPLE_ROWS, File, reading
+from rankreplay.logs.files.file import File, plain_name, reading
+from rankreplay.logs.files.sql_tables import QueryTable, disagreements
 from rankreplay.logs.files.streams import open_stream
 
 _BATCH_ROWS = 1 << 16
@@ -54,13 +52,27 @@ def query_database(path: str, sql: str) -> File:
     return file
 
 
-def query_tables(name: str, tables: Mapping[str, list[File]], sql: str) -> File:
-    """Parquet on this machine is streamed. Other tables are read whole, as a log's are spelled."""
-    words = {*re.findall(r"\w+", sql.lower()), *re.findall(r"[\w.-]+", sql.lower())}
-    sources = {table: _as_source(files) for table, files in tables.items() if table in words}
-    return _open_duckdb(
-        name, partial(_duckdb, None, sources), sql, f"The tables are: {', '.join(sorted(tables))}."
-    )
+def words_of(sql: str) -> set[str]:
+    """All that may be the name of a table or a column."""
+    return {*re.findall(r"\w+", sql.lower()), *re.findall(r"[\w.-]+", sql.lower())}
+
+
+def query_tables(tables: Mapping[str, list[File]], sql: str, ids: Collection[str]) -> File:
+    """`ids` is as in `QueryTable.of`."""
+    words, first = words_of(sql), tables["log"][0]
+    used = {table: files for table, files in tables.items() if table in words}
+    uneven = dict(found for files in used.values() for found in disagreements(files))
+
+    def refuse_uneven(columns: Iterable[str]) -> None:
+        if found := uneven.keys() & map(plain_name, columns):
+            raise InputError(uneven[min(found)])
+
+    refuse_uneven(words)
+    connect = partial(_duckdb, None, {name: QueryTable.of(own, ids) for name, own in used.items()})
+    hint = f"The tables are: {', '.join(sorted(tables))}."
+    file = _open_duckdb(first.name, connect, sql, hint, refuse_uneven)
+    file.roles = {role: column for role, column in first.roles.items() if column in file.schema}
+    return file
 
 
 @contextmanager
@@ -105,8 +117,10 @@ def _text(cell: object) -> str | None:
     return None if cell is None else str(cell)
 
 
-def _open_duckdb(name: str, connect: Any, sql: str, tables: str = "") -> File:
-    """`tables` is a sentence on what the query may name."""
+def _open_duckdb(
+    name: str, connect: Any, sql: str, tables: str = "", check: Callable[[list[str]], object] = len
+) -> File:
+    """`tables` is a sentence on what the query may name. `check` may refuse the columns in use."""
     import duckdb
 
     @contextmanager
@@ -127,6 +141,7 @@ def _open_duckdb(name: str, connect: Any, sql: str, tables: str = "") -> File:
             raise InputError(f"{name}: `sql` failed: {said}{hint}".rstrip()) from error
 
     def batches(columns: list[str]) -> Iterator[Any]:
+        check(columns)
         with relation() as rows:
             used = (duckdb.SQLExpression(_identifier(column)) for column in columns)
             yield from rows.select(*used).to_arrow_reader(_BATCH_ROWS)
@@ -138,7 +153,7 @@ def _open_duckdb(name: str, connect: Any, sql: str, tables: str = "") -> File:
 
 
 @contextmanager
-def _duckdb(path: str | None, tables: Mapping[str, list[str] | pl.DataFrame]) -> Iterator[Any]:
+def _duckdb(path: str | None, tables: Mapping[str, QueryTable]) -> Iterator[Any]:
     import duckdb
 
     with tempfile.TemporaryDirectory(prefix="rankreplay-") as spill:
@@ -152,44 +167,12 @@ def _duckdb(path: str | None, tables: Mapping[str, list[str] | pl.DataFrame]) ->
             if path:
                 quoted = path.replace("'", "''")
                 database.execute(f"attach '{quoted}' as source (read_only); use source")
-            files: list[str] = []
-            for name, source in tables.items():
-                if isinstance(source, list):
-                    database.read_parquet(source, union_by_name=True).create_view(name)
-                    files += source
-                else:
-                    database.register(name, source.to_arrow())
+            for name, table in tables.items():
+                table.register(database, name)
+            files = [path for table in tables.values() for path in table.paths]
             database.execute("set allowed_paths = ?", [files])
             database.execute("set enable_external_access = false; set lock_configuration = true")
             yield database
-
-
-def _as_source(files: list[File]) -> list[str] | pl.DataFrame:
-    paths = [
-        file.name for file in files if isinstance(file, ColumnarFile) and file.is_local_parquet
-    ]
-    if len(paths) == len(files) and all(glob.escape(path) == path for path in paths):
-        return paths
-    parts = [
-        part.read(columns, {})
-        for file in files
-        for columns in [[*file.schema, *file.folders]]
-        for part in file.cut(1 << 20, columns, None)
-    ]
-    if any(FAULT in part for part in parts):
-        raise InputError(f"`sql` does not read DSJSON, such as {files[0].name}. Use `filter`.")
-    table = pl.concat(parts or [pl.DataFrame(schema=files[0].schema)], how="diagonal_relaxed")
-    return table.with_columns(
-        _typed(cells, files[0].decimal)
-        for cells in table
-        if cells.dtype == pl.String and files[0].is_text(cells.name)
-    )
-
-
-def _typed(cells: pl.Series, decimal: str) -> pl.Series | None:
-    """Each type that is tried takes a pass, and the first rows nearly always tell the right one."""
-    typed = as_type(cells, type_of(cells.head(SAMPLE_ROWS), decimal), decimal)
-    return as_type(cells, type_of(cells, decimal), decimal) if typed is None else typed
 
 
 def _identifier(name: str) -> str:

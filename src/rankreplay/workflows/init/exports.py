@@ -62,7 +62,8 @@ def _user_behavior_insights(settings: FileSettings, files: list[File]) -> Export
             f"{events[0].name} has no click on an object. Its actions are: "
             f"{', '.join(map(repr, actions)) or 'none'}. Write [log.clicks] to say which is one."
         )
-    clicks = ["click"] if "click" in clicks else clicks
+    others = [name for name in clicks if name != "click"] if "click" in clicks else []
+    clicks = [name for name in clicks if name not in others]
     names = _QUERY_ROLES | {"time": "timestamp"}
     roles = {role: own for role, name in names.items() if (own := _column(first, name))}
     table: dict[str, Any] = {"path": _paths(queries), "columns": roles | {"item": _hits(first)}}
@@ -79,6 +80,7 @@ def _user_behavior_insights(settings: FileSettings, files: list[File]) -> Export
         "User Behavior Insights: each query's hits are taken as shown, in their order, and "
         f"{' or '.join(map(repr, clicks))} as a click."
     )
+    note += f" To count {', '.join(map(repr, others))} too, edit [log.clicks]." * bool(others)
     return Export(table, note, {"purchases": "conversion"} if has_purchases else {})
 
 

@@ -1,0 +1,46 @@
+"""Settings that are sound one by one, but clash or have no effect."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from rankreplay.base.errors import InputError, did_you_mean
+from rankreplay.logs.files.file import plain_name
+from rankreplay.outcomes.worth import outcome_names
+from rankreplay.scenario.expressions import compile_expression
+from rankreplay.scenario.schema import Scenario
+
+
+def check_settings(scenario: Scenario, has_history: bool) -> None:
+    outcomes = outcome_names(scenario)
+    for name in (scenario.decision.metric, *scenario.decision.guardrails):
+        if name == "revenue" and name not in outcomes:
+            raise InputError("[decision] names revenue, which needs an [auction] section.")
+        if name not in outcomes:
+            hint = did_you_mean(name, outcomes)
+            raise InputError(f"[decision] names {name!r}, which is not an outcome. {hint}")
+    if has_history and scenario.log.evaluate_from is not None:
+        raise InputError("[history] and [log] evaluate_from each name a history. Keep one of them.")
+    roles = ("click", "position", "price")
+    decided = {*roles, *(plain_name(scenario.log.columns.get(role, role)) for role in roles)}
+    for feature in scenario.clicks.features:
+        if decided & set(map(plain_name, _names_in(feature))):
+            raise InputError(
+                f"[clicks] features names {feature!r}, which the logged ranking decided. Give "
+                "only what was known before it."
+            )
+
+
+def idle_settings(scenario: Scenario) -> Iterator[str]:
+    if scenario.history and scenario.history.evaluate_from is not None:
+        yield "[history] evaluate_from has no effect: all of a history is learned from."
+    for name, policy in scenario.policies.items():
+        for key in ("hold", "model_features", "positive_class"):
+            if policy.model is None and getattr(policy, key) not in (None, {}):
+                yield f"policies.{name}.{key} has no effect without a model."
+
+
+def _names_in(text: str) -> Iterator[str]:
+    """It may be a column's name, or an expression."""
+    yield text
+    with suppress(InputError):
+        yield from compile_expression(text, gives="any").columns
