@@ -56,7 +56,7 @@ class WithinKeys(NamedTuple):
         if disagreement is None or pages.row.size == batch.rows or pages.row_weight is not None:
             return None
         rows = np.flatnonzero(batch.per_row(pages.some_requests(shown)))
-        position, click = batch.position[rows].astype(np.intp), batch.click[rows]
+        position, click = batch.position[rows].astype(np.intp), batch.click_of(rows)
         if not click.any():
             return None
         score, second = (one(pages).take(rows) for one in covariates.scores)

@@ -61,4 +61,4 @@ def _total(number: str, batch: Batch) -> float:
 
 def _clicked_above(number: str, mean: float, batch: Batch) -> Batch:
     above = (batch.numbers[number] > mean) & (batch.position > 0)
-    return replace(batch, click=above.astype(batch.click.dtype))
+    return replace(batch, stored_click=above.astype(float))

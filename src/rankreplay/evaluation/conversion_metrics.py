@@ -30,4 +30,4 @@ def _as_trials(conversions: str, batch: Batch) -> Batch:
     else:
         converted = (converted > 0) & (batch.click > 0)
     position, click = batch.position * (batch.click > 0), converted.astype(batch.click.dtype)
-    return replace(batch, position=position, click=click, numbers=numbers)
+    return replace(batch, position=position, stored_click=click, numbers=numbers)

@@ -29,7 +29,7 @@ def shown_of(batch: Batch) -> metrics.Shown:
     return metrics.Shown(
         starts=before[batch.starts].astype(np.int64),
         bucket=buckets_of(batch.unit),
-        clicks=shown(batch.click),
+        clicks=batch.click_of(batch.shown),
         position=shown(batch.position),
         weights=shown(batch.numbers.get("weight")),
         impressions=shown(batch.numbers.get("impressions")),

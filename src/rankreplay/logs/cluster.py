@@ -14,7 +14,6 @@ import numpy as np
 from rankreplay.base.batch import Batch
 from rankreplay.base.errors import InputError
 from rankreplay.base.workers import cores, in_parallel
-from rankreplay.logs.batches.packed import PackedBatch
 from rankreplay.logs.batches.store import Answer, Report, Split, on_batch
 from rankreplay.logs.rows.rows import CheckedRows
 from rankreplay.logs.rows.summary import ReadSummary
@@ -72,7 +71,7 @@ class ClusterStore:
         self._batches: list[Any] = []
 
     def make(
-        self, work: Callable[[Any], tuple[PackedBatch | None, Report]], pieces: Iterable[Any]
+        self, work: Callable[[Any], tuple[Batch | None, Report]], pieces: Iterable[Any]
     ) -> Iterator[Report]:
         made = self._start(work, pieces)
         for future, (kept, report) in zip(made, self._gather(_report, made), strict=True):
@@ -135,19 +134,17 @@ def _call(work: Callable[[Any], Answer], piece: Any) -> Answer:
     return work(piece)
 
 
-def _report(made: tuple[PackedBatch | None, Report]) -> tuple[bool, Report]:
+def _report(made: tuple[Batch | None, Report]) -> tuple[bool, Report]:
     return made[0] is not None, made[1]
 
 
-def _with_number(
-    made: tuple[PackedBatch, Any], name: str, values: np.ndarray
-) -> tuple[PackedBatch, None]:
+def _with_number(made: tuple[Batch, Any], name: str, values: np.ndarray) -> tuple[Batch, None]:
     return made[0].with_number(name, values), None
 
 
-def _apply(task: tuple[Callable[[Batch], Answer], tuple[PackedBatch, Any]]) -> Answer:
-    work, (packed, _) = task
-    return on_batch(work, packed)
+def _apply(task: tuple[Callable[[Batch], Answer], tuple[Batch, Any]]) -> Answer:
+    work, (batch, _) = task
+    return on_batch(work, batch)
 
 
 def _shuffle_table(split: tuple[list[CheckedRows], ReadSummary], piece: int) -> Any:

@@ -96,7 +96,7 @@ class LoggedPages:
 
     @cached
     def click(self) -> np.ndarray:
-        return gather(self.batch.click, self.row)
+        return self.batch.click_of(self.row)
 
     @cached
     def weight(self) -> np.ndarray | None:

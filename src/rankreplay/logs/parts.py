@@ -136,7 +136,13 @@ def _on_changed(
 
 
 def _sizes(batch: Batch) -> tuple[float, ...]:
-    return batch.rows, batch.requests, batch.shown.size, batch.click.sum(), batch.position.max()
+    return (
+        batch.rows,
+        batch.requests,
+        batch.shown.size,
+        batch.stored_click.sum(),
+        batch.position.max(),
+    )
 
 
 def _has_number(name: str, batch: Batch) -> bool:

@@ -53,11 +53,10 @@ class NewItems:
         wide = replace(
             batch,
             starts=batch.starts + np.append(0, np.bincount(request, None, batch.requests).cumsum()),
-            item=joined(batch.item, item),
+            stored_item=joined(batch.item, item),
             key=key,
             position=joined(batch.position, 0),
-            click=joined(batch.click, 0),
-            keys=keys,
+            stored_click=joined(batch.click, 0),
             key_parts=key_parts,
             numbers={name: joined(own, numbers[name]) for name, own in batch.numbers.items()},
             labels=pl.concat(labels, how="vertical_relaxed")[order],

@@ -144,5 +144,5 @@ class Server:
 
 def _known_prices(pages: LoggedPages) -> np.ndarray:
     """Logged prices, with NaN for the zeros of a log that prices only what was clicked."""
-    price, unclicked = np.asarray(pages.placements.price), pages.batch.click.take(pages.row) == 0
+    price, unclicked = np.asarray(pages.placements.price), pages.click == 0
     return price if (price[unclicked] > 0).any() else np.where(unclicked, np.nan, price)

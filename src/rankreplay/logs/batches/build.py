@@ -1,6 +1,7 @@
 """From rows of whole requests to a checked batch."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import cast
 
@@ -13,7 +14,6 @@ from rankreplay.base.groups import examples
 from rankreplay.base.hashing import factorize
 from rankreplay.base.moving import gather
 from rankreplay.logs.batches import role_fit
-from rankreplay.logs.batches.packed import PackedBatch
 from rankreplay.logs.batches.repeats import SAME_ITEM, SAME_SLOT, repeats
 from rankreplay.logs.cells.problems import RowProblems
 from rankreplay.logs.rows.checks import as_array, check_range
@@ -30,7 +30,7 @@ MAX_CANDIDATES = 100_000
 
 def build(
     plan: ReadPlan, rows: CheckedRows, starts: np.ndarray, summary: ReadSummary
-) -> PackedBatch | None:
+) -> Batch | None:
     """Request `r` holds rows `starts[r]` to `starts[r + 1]`. None if no request is left."""
     if plan.digest:
         rows, starts = _first_copies(plan, plan.digest, rows, starts, summary)
@@ -54,16 +54,15 @@ def build(
         rows[name] if name in values else item
         for name in (f"key {n}" for n in range(len(plan.key)))
     ]
-    key, keys, key_parts = keys_of(parts, count)
+    key, _, key_parts = keys_of(parts, count)
     batch = Batch(
         starts=starts,
         request=request,
         unit=rows["user"][starts[:-1]] if "user" in values else request,
-        item=item,
+        stored_item=None if parts and parts[-1] is item else item,
         key=key,
         position=position,
-        click=rows["click"],
-        keys=keys,
+        stored_click=rows["click"],
         key_parts=key_parts,
         numbers=numbers,
         labels=pl.DataFrame(labels),
@@ -80,12 +79,12 @@ def build(
         events.tally(rows, sound, summary)
     shown = int(np.count_nonzero(batch.position))
     summary.counts.update(
-        rows=batch.rows, requests=batch.requests, shown=shown, clicks=int(batch.click.sum())
+        rows=batch.rows, requests=batch.requests, shown=shown, clicks=int(batch.stored_click.sum())
     )
     summary.deepest = max(summary.deepest, int(batch.position.max(initial=0)))
     if batch.requests and role_fit.TESTS.keys() & plan.by_name:
         summary.sample.append(role_fit.sample_of(batch, plan.rows))
-    return PackedBatch.of(batch) if batch.requests else None
+    return replace(batch) if batch.requests else None
 
 
 def _first_copies(

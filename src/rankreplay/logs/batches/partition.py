@@ -13,9 +13,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from rankreplay.base.batch import Batch
 from rankreplay.base.progress import progress
 from rankreplay.logs.batches.build import build
-from rankreplay.logs.batches.packed import PackedBatch
 from rankreplay.logs.batches.store import Store
 from rankreplay.logs.files.file import Slice
 from rankreplay.logs.grouping import all_differ, disjoint, grouping_order, order_by_part, runs
@@ -96,19 +96,17 @@ def _in_order(store: Store, plan: ReadPlan, pieces: list[list[Slice]]) -> ReadSu
     return _total(reports, 1, ReadSummary())
 
 
-def _from_piece(plan: ReadPlan, piece: Sequence[Slice]) -> tuple[PackedBatch | None, _PieceRead]:
+def _from_piece(plan: ReadPlan, piece: Sequence[Slice]) -> tuple[Batch | None, _PieceRead]:
     rows, summary = read_rows(plan, piece)
     return _grouped(plan, rows, summary), _PieceRead(summary)
 
 
-def _from_parts(
-    plan: ReadPlan, parts: Sequence[CheckedRows]
-) -> tuple[PackedBatch | None, _PieceRead]:
+def _from_parts(plan: ReadPlan, parts: Sequence[CheckedRows]) -> tuple[Batch | None, _PieceRead]:
     summary = ReadSummary()
     return _grouped(plan, joined(parts), summary), _PieceRead(summary)
 
 
-def _from_middle(plan: ReadPlan, piece: Sequence[Slice]) -> tuple[PackedBatch | None, _PieceRead]:
+def _from_middle(plan: ReadPlan, piece: Sequence[Slice]) -> tuple[Batch | None, _PieceRead]:
     rows, summary = read_rows(plan, piece)
     if not len(rows):
         return None, _PieceRead(summary, edges=rows)
@@ -120,11 +118,11 @@ def _from_middle(plan: ReadPlan, piece: Sequence[Slice]) -> tuple[PackedBatch | 
         return None, _PieceRead(summary, edges=rows)
     first, last = int(starts[1]), int(starts[-2])
     edges = rows.take(np.r_[:first, last : len(rows)])
-    packed = build(plan, rows.between(first, last), starts[1:-1] - first, summary)
-    return packed, _PieceRead(summary, np.sort(hashes[starts[1:-2]]), edges)
+    batch = build(plan, rows.between(first, last), starts[1:-1] - first, summary)
+    return batch, _PieceRead(summary, np.sort(hashes[starts[1:-2]]), edges)
 
 
-def _grouped(plan: ReadPlan, rows: CheckedRows, summary: ReadSummary) -> PackedBatch | None:
+def _grouped(plan: ReadPlan, rows: CheckedRows, summary: ReadSummary) -> Batch | None:
     if not len(rows):
         return None
     hashes = rows["request"]

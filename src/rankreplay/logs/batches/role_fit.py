@@ -41,7 +41,7 @@ def sample_of(batch: Batch, log_rows: int) -> pl.DataFrame:
         "context": np.repeat(batch.query[drawn], sizes),
         "item": batch.item[rows],
         "position": batch.position[rows],
-        "click": batch.click[rows],
+        "click": batch.click_of(rows),
     }
     columns |= {
         role: batch.numbers[role][rows] for role in (*TESTS, "bid") if role in batch.numbers

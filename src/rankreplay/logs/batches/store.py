@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
@@ -10,7 +11,6 @@ import numpy as np
 
 from rankreplay.base.batch import Batch
 from rankreplay.base.workers import cores, in_parallel
-from rankreplay.logs.batches.packed import PackedBatch
 from rankreplay.logs.rows.rows import CheckedRows
 from rankreplay.logs.rows.summary import ReadSummary
 from rankreplay.logs.spool import Handle, Spool
@@ -25,7 +25,7 @@ Split = Callable[[Any], tuple[list[CheckedRows], ReadSummary]]
 
 class Store(Protocol):
     def make(
-        self, work: Callable[[Any], tuple[PackedBatch | None, Report]], pieces: Iterable[Any]
+        self, work: Callable[[Any], tuple[Batch | None, Report]], pieces: Iterable[Any]
     ) -> Iterator[Report]:
         """Keep the batch that `work` makes of each piece, and pass on its report."""
 
@@ -53,11 +53,11 @@ class LocalStore:
         self._dealt = Spool(0)
 
     def make(
-        self, work: Callable[[Any], tuple[PackedBatch | None, Report]], pieces: Iterable[Any]
+        self, work: Callable[[Any], tuple[Batch | None, Report]], pieces: Iterable[Any]
     ) -> Iterator[Report]:
-        for packed, report in in_parallel(work, pieces, self._executor, cores() + 1):
-            if packed:
-                self._handles.append(self._spool.put(packed))
+        for batch, report in in_parallel(work, pieces, self._executor, cores() + 1):
+            if batch:
+                self._handles.append(self._spool.put(batch))
             yield report
 
     def shuffle(
@@ -84,11 +84,11 @@ class LocalStore:
         batches = map(self._batch, range(len(self)))
         return in_parallel(partial(on_batch, work), batches, self._executor)
 
-    def _batch(self, number: int) -> PackedBatch:
-        packed = self._spool.get(self._handles[number])
+    def _batch(self, number: int) -> Batch:
+        batch = self._spool.get(self._handles[number])
         for name, handles in self._added.items():
-            packed = packed.with_number(name, self._spool.get(handles[number]))
-        return packed
+            batch = batch.with_number(name, self._spool.get(handles[number]))
+        return batch
 
     def clear(self) -> None:
         self._spool.close()
@@ -99,5 +99,5 @@ class LocalStore:
         return len(self._handles)
 
 
-def on_batch(work: Callable[[Batch], Answer], packed: PackedBatch) -> Answer:
-    return work(packed.unpacked())
+def on_batch(work: Callable[[Batch], Answer], batch: Batch) -> Answer:
+    return work(replace(batch))  # A copy, so that what it works out is not kept.

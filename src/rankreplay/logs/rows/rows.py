@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from rankreplay.base.batch import size_of
 from rankreplay.base.groups import examples
 from rankreplay.base.moving import gather, scatter
 
@@ -72,13 +73,3 @@ def joined(parts: Sequence[CheckedRows]) -> CheckedRows:
         if len(parts) == 1
         else CheckedRows({name: join(name) for name in parts[0].columns})
     )
-
-
-def size_of(column: np.ndarray | pl.Series) -> int:
-    if isinstance(column, np.ndarray):
-        return column.nbytes
-    size = int(column.estimated_size())
-    if column.dtype != pl.String:
-        return size
-    # Polars gives each text 16 bytes, which it does not count. Up to 12 fit within them.
-    return 16 * len(column) + size * (size > 12 * len(column))

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from rankreplay.base.cached import cached
+from rankreplay.base.cached import Memo, cached
 from rankreplay.base.moving import gather, scatter
 from rankreplay.logs.pages import LoggedPages, SomeRows
 from rankreplay.outcomes.click_models.interface import Clicks, Page, marginal
@@ -113,9 +113,9 @@ class Prediction:
         return self.some.pages
 
     def rates(self, placements: Placements) -> np.ndarray:
-        model, at = self.model, self.some.place_of(placements)
-        page = self._page(placements, at)
-        clicks = model.formula.clicks(model.theta, page, page.attractiveness)
+        is_logged = placements is self.pages.placements
+        at = self.some.place_of_shown if is_logged else self.some.place_of(placements)
+        page, clicks = self._logged if is_logged else self._clicks(placements, at)
         return self._read(page, gather(self.effect, at), clicks)
 
     def jacobian(self, placements: Placements) -> np.ndarray:
@@ -159,19 +159,26 @@ class Prediction:
 
     def logged_expectation(self) -> np.ndarray:
         """Of each logged placement, before effects, knowing whether there was a click above."""
-        model, pages = self.model, self.pages
-        page = self._page(pages.placements, self.some.place_of_shown)
-        clicks = model.formula.clicks(model.theta, page, page.attractiveness)
+        model, pages, (page, clicks) = self.model, self.pages, self._logged
         rate = page.examination * given_clicks_above(pages, clicks)
         return model.scale * model.target.exposure(pages) * rate
 
     @cached
-    def _rivals(self) -> np.ndarray:
-        return self.model.rivals(self.columns)
+    def _logged(self) -> tuple[Page, Clicks]:
+        return self._clicks(self.pages.placements, self.some.place_of_shown)
+
+    def _clicks(self, placements: Placements, at: np.ndarray) -> tuple[Page, Clicks]:
+        page = self._page(placements, at)
+        return page, self.model.formula.clicks(self.model.theta, page, page.attractiveness)
+
+    @cached
+    def _rivals(self) -> Callable[[], np.ndarray]:
+        """It must not refer to this, which keeps a page: such a circle would keep the batch."""
+        return partial(Memo(), "rivals", partial(self.model.rivals, self.columns))
 
     def _page(self, placements: Placements, at: np.ndarray) -> Page:
-        own = gather(self.attractiveness, at)
-        return self.model.page(self.pages, placements, own, lambda: gather(self._rivals, at))
+        own, rivals = gather(self.attractiveness, at), self._rivals
+        return self.model.page(self.pages, placements, own, lambda: gather(rivals(), at))
 
     def _read(self, page: Page, effect: np.ndarray, clicks: Clicks) -> np.ndarray:
         if self.model.target.event == CLICK:

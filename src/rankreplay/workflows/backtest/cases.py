@@ -123,7 +123,7 @@ def _without_outcomes(depth: int, rewards: list[str], batch: Batch) -> Batch:
     nothing = np.zeros(batch.rows)
     return replace(
         batch,
-        click=nothing,
+        stored_click=nothing,
         position=batch.position * (batch.position <= depth),
         numbers=batch.numbers | dict.fromkeys(rewards, nothing),
     )
