@@ -20,6 +20,8 @@ FRAME = pl.DataFrame(
         "id": pl.Series([2**64 - 1, 2**64 - 2], dtype=pl.UInt64),
         "p new": [7.0, 8.0],
         "*": [5, 6],
+        "truth": [True, True],
+        "single": pl.Series([0.1, 0.7], dtype=pl.Float32),
         "day": [datetime(2026, 1, 1), datetime(2026, 3, 1)],
     }
 )
@@ -57,6 +59,22 @@ def values(text, **options):
         ("exp(log(a)) + sqrt(abs(-a))", [2, 6]),
         ("col('p new') + col('*')", [12, 14]),
         ("day >= '2026-02-01'", [0, 1]),
+        ("day == '2026-03-01'", [0, 1]),
+        ("day not in ['2026-01-01 00:00:00', '2027-01-01']", [0, 1]),
+        ("a  # The first line.\n * 2", [2, 8]),
+        ("(a - 1) / (a - 1) > 0.5", [None, 1]),
+        ("2 if log(a - 2) > 0 else 3", [3, 2]),
+        ("coalesce((a - 1) / (a - 1), 7)", [7, 1]),
+        ("sqrt(a - 2) is None", [1, 0]),
+        ("not sqrt(a - 2)", [None, 0]),
+        ("gap == gap", [0, 1]),
+        ("gap != gap", [1, 0]),
+        ("truth == a", [1, 0]),
+        ("clip(a, gap, 3)", [None, 3]),
+        ("0.1 >= single or single >= 0.7", [1, 1]),
+        ("single > 0.1", [0, 1]),
+        ("single == 0.1", [1, 0]),
+        ("-single in [-0.7]", [0, 1]),
     ],
 )
 def test_values(text, right):

@@ -5,9 +5,12 @@ files or Python.
 """
 
 import ast
+import ctypes
+import math
 import operator
+import re
 import warnings
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -24,6 +27,7 @@ MAX_TERMS = 10_000
 # How a column is used. "id" is exact text, "ids" is a list of those, and "any" is what it holds.
 Kind = Literal["number", "id", "ids", "time", "any"]
 
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:[\d:.+Z-]+)?")
 _ARITHMETIC: dict[type, Callable[..., pl.Expr]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -43,7 +47,7 @@ _COMPARISONS: dict[type, Callable[..., pl.Expr]] = {
 }
 
 
-def _extreme(pick: Callable[..., pl.Expr]) -> Callable[..., pl.Expr]:
+def _if_all_present(pick: Callable[..., pl.Expr]) -> Callable[..., pl.Expr]:
     def of(*values: pl.Expr) -> pl.Expr:
         # Polars would skip an empty value, and so hide it.
         present = pl.all_horizontal(value.is_not_nan() for value in values)
@@ -55,12 +59,12 @@ def _extreme(pick: Callable[..., pl.Expr]) -> Callable[..., pl.Expr]:
 # Name: (number of arguments or None for two and more, copies it makes of each, the function).
 _FUNCTIONS: dict[str, tuple[int | None, int, Callable[..., pl.Expr]]] = {
     "abs": (1, 1, pl.Expr.abs),
-    "clip": (3, 1, pl.Expr.clip),
+    "clip": (3, 2, _if_all_present(pl.Expr.clip)),
     "exp": (1, 1, pl.Expr.exp),
     "log": (1, 1, pl.Expr.log),
     "logit": (1, 1, lambda p: -(1 / p - 1).log()),
-    "max": (None, 2, _extreme(pl.max_horizontal)),
-    "min": (None, 2, _extreme(pl.min_horizontal)),
+    "max": (None, 2, _if_all_present(pl.max_horizontal)),
+    "min": (None, 2, _if_all_present(pl.min_horizontal)),
     "sigmoid": (1, 1, lambda x: 1 / (1 + (-x).exp())),
     "sqrt": (1, 1, pl.Expr.sqrt),
 }
@@ -71,6 +75,7 @@ class Expression:
     text: str
     expr: pl.Expr
     kinds: dict[str, Kind]  # The columns that it reads, and what it takes each one for.
+    divided: frozenset[str]  # Those whose remainder it takes, which needs their last digits.
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -93,7 +98,10 @@ def compile_expression(
         tree = ast.Name(text)
     else:
         tree = compiler.parse()
-    return Expression(str(text), compiler.value(tree, gives), compiler.kinds)
+    expr = compiler.value(tree, gives)
+    remainders = (one for one in ast.walk(tree) if isinstance(one, ast.BinOp))
+    divided = (compiler.column_name(one.left) for one in remainders if isinstance(one.op, ast.Mod))
+    return Expression(str(text), expr, compiler.kinds, frozenset(filter(None, divided)))
 
 
 class _Compiler:
@@ -111,7 +119,8 @@ class _Compiler:
             raise self.refusal(f"An expression may have {MAX_LENGTH:,} characters at most.")
         try:
             with warnings.catch_warnings(action="ignore"):
-                tree = ast.parse(" ".join(self.text.strip().splitlines()), mode="eval").body
+                text = self.text.strip()  # Within brackets, lines may break and have comments.
+                tree = ast.parse(f"({text}\n)" if text.splitlines()[1:] else text, mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             raise self.refusal(
                 f"It is not a column or an expression ({getattr(error, 'msg', 'too complex')}). "
@@ -143,7 +152,7 @@ class _Compiler:
                 return chosen.otherwise(self.value(no, kind))
             case ast.Call(ast.Name("coalesce"), [_, _, *_] as options, []):
                 kind = self.shared_kind(kind, options)
-                values = [self.value(option, kind) for option in options]
+                values = [self.defined(option, kind) for option in options]
                 return pl.coalesce(values)
             case ast.Constant(None):
                 return pl.lit(None, pl.String if kind == "id" else pl.Float64)
@@ -153,6 +162,29 @@ class _Compiler:
         if kind == "time":
             raise self.refusal("A date can be compared only with a column or another date.")
         return _as_id(number) if kind == "id" else number
+
+    def defined(self, node: ast.expr, kind: Kind, beside: Sequence[ast.expr] = ()) -> pl.Expr:
+        """As `value`, to be tested. 0 / 0 is empty, where polars would take it for the greatest
+        number. And a number that is `beside` it stands for its own rounding to float32."""
+        value, is_column = self.value(node, kind), bool(self.column_name(node))
+        kind = self.shared_kind(kind, _options_of(node)) if not is_column else kind
+        if kind != "number" or _is_literal(node):
+            return value
+        stated = [number for one in beside if (number := self.stated(one)) is not None]
+        meant = {rounded: one for one in stated if (rounded := _as_float32(one)) != one}
+        meant |= {} if is_column else {math.nan: None}
+        return value.replace(meant) if meant else value
+
+    def stated(self, node: ast.expr) -> Any:
+        """The fraction that this is, if it is one."""
+        match node:
+            case ast.Constant(float(number)):
+                return number
+            case ast.Name(name):
+                return self.constants.get(name)
+            case ast.UnaryOp(ast.USub(), operand) if number := self.stated(operand):
+                return -number
+        return None
 
     def number(self, node: ast.expr) -> pl.Expr:
         match node:
@@ -203,7 +235,7 @@ class _Compiler:
             case ast.Compare(first, signs, others):
                 steps = zip(signs, pairwise([first, *others]), strict=True)
                 return pl.all_horizontal([self.compare(sign, *sides) for sign, sides in steps])
-        return self.value(node, "number") != 0
+        return self.defined(node, "number") != 0
 
     def compare(self, sign: ast.cmpop, left: ast.expr, right: ast.expr) -> pl.Expr:
         match sign, right:
@@ -215,26 +247,33 @@ class _Compiler:
                 found = ids.list.contains(self.value(left, "id")).fill_null(False)
                 return found if isinstance(sign, ast.In) else ~found
             case ast.Is() | ast.IsNot() | ast.Eq() | ast.NotEq(), ast.Constant(None):
-                empty = self.value(left, "any").is_null()
+                empty = self.defined(left, "any").is_null()
                 return empty if isinstance(sign, ast.Is | ast.Eq) else ~empty
             case ast.Eq() | ast.NotEq(), _:
-                columns = self.column_name(left) and self.column_name(right)
-                kind: Kind = "id" if columns or _is_id(left) or _is_id(right) else "number"
-                same = self.value(left, kind).eq_missing(self.value(right, kind))
+                same = self.equal(left, right).fill_null(False)
                 return same if isinstance(sign, ast.Eq) else ~same
             case _ if type(sign) in _COMPARISONS:
-                kind = "time" if _is_text(left) or _is_text(right) else "number"
-                return _COMPARISONS[type(sign)](self.value(left, kind), self.value(right, kind))
+                kind: Kind = "time" if _is_text(left) or _is_text(right) else "number"
+                return _COMPARISONS[type(sign)](*self.sides(left, right, kind))
         raise self.refusal(
             "`in` takes a list or a column of lists, as in x in [1, 2], and `is` takes None."
         )
 
+    def sides(self, left: ast.expr, right: ast.expr, kind: Kind) -> tuple[pl.Expr, pl.Expr]:
+        return self.defined(left, kind, [right]), self.defined(right, kind, [left])
+
+    def equal(self, left: ast.expr, right: ast.expr) -> pl.Expr:
+        if self.column_name(left) and self.column_name(right):
+            return operator.eq(*map(_truth_as_digit, self.sides(left, right, "id")))
+        literals = [one for one in (left, right) if not self.column_name(one)]
+        return operator.eq(*self.sides(left, right, _kind_among(literals)))
+
     def among(self, left: ast.expr, options: list[ast.expr]) -> pl.Expr:
         if not options or not all(map(_is_literal, options)):
             raise self.refusal("`in` takes a list of numbers, or of texts in quotes.")
-        kind: Kind = "id" if any(map(_is_id, options)) else "number"
+        kind = _kind_among(options)
         literals = pl.concat_list([self.value(option, kind) for option in options])
-        return self.value(left, kind).is_in(literals).fill_null(False)
+        return self.defined(left, kind, options).is_in(literals).fill_null(False)
 
     def shared_kind(self, kind: Kind, options: list[ast.expr]) -> Kind:
         if kind == "any":
@@ -287,6 +326,29 @@ class _Compiler:
 
 def _as_id(value: pl.Expr) -> pl.Expr:
     return value.cast(pl.String).str.replace(r"^(-?\d+)\.0$", "${1}")
+
+
+def _truth_as_digit(ids: pl.Expr) -> pl.Expr:
+    return ids.str.replace("(?i)^true$", "1").str.replace("(?i)^false$", "0")
+
+
+def _as_float32(number: float) -> float:
+    return ctypes.c_float(number).value if number % 1 else number
+
+
+def _kind_among(values: list[ast.expr]) -> Kind:
+    """How a column is read, to be matched with these."""
+    texts = [one.value for one in values if isinstance(one, ast.Constant)]
+    if len(texts) == len(values) and all(_DATE.fullmatch(str(text)) for text in texts):
+        return "time"
+    return "id" if any(map(_is_id, values)) else "number"
+
+
+def _options_of(node: ast.expr) -> list[ast.expr]:
+    """What a choice or a call may give."""
+    return (
+        [node.body, node.orelse] if isinstance(node, ast.IfExp) else getattr(node, "args", [node])
+    )
 
 
 def _is_literal(node: Any) -> bool:

@@ -37,6 +37,11 @@ def evaluate(source: Source, values: Values, rows: int) -> pl.Series:
         column = evaluate(inner, values, rows).alias(name)
         if source.expression.kinds[name] == "time":
             column = (column * 1e6).round().cast(pl.Int64, strict=False)
+        if name in source.expression.divided and (column.cast(pl.Float64).abs() > 2**53).any():
+            raise InputError(
+                f"{source.where}: {name!r} has numbers of 16 digits or more, whose remainder "
+                "cannot be taken exactly. Add that remainder to the log as a column."
+            )
         has_nan = column.dtype.is_float() and column.is_nan().any()
         columns.append(column.fill_nan(None) if has_nan else column)
     try:
