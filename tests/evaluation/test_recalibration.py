@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 from rankreplay.base.errors import InputError
 from rankreplay.evaluation.opening import open_inputs
-from rankreplay.policies.calibrators import fit_calibrator
+from rankreplay.policies.calibrators import fit_calibrator, margin
 from rankreplay.scenario.load import load_scenario
 
 
@@ -103,3 +103,15 @@ def test_needs_clicks():
     with pytest.raises(InputError, match="too few clicks"):
         log = ranked_log(50).with_columns(click=0)
         scores_of(log, new={"score": "truth", "recalibrate": "platt"})
+
+
+@pytest.mark.parametrize("method", ["platt", "isotonic"])
+@pytest.mark.parametrize("power", [1e-13, 30])
+def test_scores_near_zero_keep_their_order(method, power):
+    random = np.random.default_rng(0)
+    chance = np.sort(random.uniform(0.02, 0.3, 3_000))
+    click = 1.0 * (random.random(chance.size) < chance)
+    raw = chance**power if power > 1 else chance * power
+    bands = [np.add.reduceat(one, range(0, 3_000, 30)) for one in (margin(raw, True), click)]
+    fitted = fit_calibrator(method, bands[0] / 30, bands[1][:, None], np.full((100, 1), 30.0))
+    assert (np.diff(fitted(margin(raw, True))) > 0).all()

@@ -38,7 +38,7 @@ EXPOSURE = View(
     "a position curve, and both policies' probabilities of the item at each slot",
     averages_one=False,
 )
-PSEUDO_INVERSE = View("pseudo_inverse", "requests")
+PSEUDO_INVERSE = View("pseudo_inverse", "requests, and pages as long as the log's")
 
 ByView = Mapping[View, np.ndarray]
 

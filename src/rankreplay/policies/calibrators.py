@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 _TINY = 1e-12  # Keeps log-odds and quotients finite.
+_BEYOND_ANY = 750.0  # No float between 0 and 1 has such log-odds.
 _MOST_ROUNDS, _CONVERGED = 300, 1e-7  # A step this small moves no reported digit.
 _LEAST_SLOPE = 1e-6  # Recalibration may flatten an order, but never reverses it.
 
@@ -19,7 +20,10 @@ def margin(scores: np.ndarray, probabilities: bool) -> np.ndarray:
     """Scores on the scale where Platt's line is fitted: log-odds if they are probabilities."""
     if not probabilities:
         return scores
-    return logit(np.clip(scores, _TINY, 1 - _TINY))
+    odds = np.clip(logit(scores), -_BEYOND_ANY, _BEYOND_ANY)
+    # Scores at 0 or 1 must not pull the line about, and those near them must keep their order.
+    usual = np.clip(odds, logit(_TINY), -logit(_TINY))
+    return usual + np.arcsinh(odds - usual)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +95,8 @@ def _isotonic(
     pooled = isotonic_regression(rates, weights=exposure)
     firsts = pooled.blocks[:-1]
     centres = np.add.reduceat(probabilities * exposure, firsts) / pooled.weights
-    heights = pooled.x[firsts]
+    # Blocks of equal scores differ by rounding alone, and knots must rise.
+    rises = np.diff(np.maximum.accumulate(centres), prepend=0) > _TINY * centres
+    centres, heights = centres[rises], pooled.x[firsts][rises]
     last = min(1.0, heights[-1] / centres[-1])  # Past the ends, follow Platt's curve in proportion.
     return np.r_[0.0, centres, 1.0], np.r_[0.0, heights, last]

@@ -33,6 +33,8 @@ class Categories:
     def codes(self, column: pl.Series) -> pl.Series:
         """Each value's place among the known ones, or null. The text "7" matches the number 7."""
         common = _common_type(column.dtype, self.known.dtype)
+        if self._were_float32:  # Text has 0.1, and the model 0.10000000149.
+            common = pl.Float32()
         table = pl.DataFrame({"value": _cast(self.known, common), "text": _cast(self.known)})
         table = table.with_row_index("code").drop_nulls("value")
         # "7" and "007" are one number, which stands for the plainer of them.
@@ -40,6 +42,12 @@ class Categories:
         return _cast(column, common).replace_strict(
             table["value"], table["code"], default=None, return_dtype=pl.UInt32
         )
+
+    @property
+    def _were_float32(self) -> bool:
+        known = self.known
+        has_fractions = known.dtype.is_float() and (known != known.round()).any()
+        return has_fractions and (known.cast(pl.Float32).cast(pl.Float64) == known).all()
 
     def check(self, column: pl.Series, codes: pl.Series) -> None:
         """Refuse a column whose values are mostly unknown."""

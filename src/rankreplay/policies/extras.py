@@ -53,7 +53,12 @@ class XGBoostModel:
     def predict(self, table: Any) -> np.ndarray:
         from xgboost import DMatrix
 
-        return self.booster.predict(DMatrix(table, enable_categorical=True))
+        rows = DMatrix(table, enable_categorical=True)
+        if '"multi:softmax"' not in self.booster.save_config():
+            return self.booster.predict(rows)
+        from scipy.special import softmax
+
+        return softmax(self.booster.predict(rows, output_margin=True), axis=1)  # Not the label.
 
 
 def read_xgboost(content: bytes, path: Path) -> XGBoostModel:

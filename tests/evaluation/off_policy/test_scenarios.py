@@ -357,3 +357,20 @@ def test_the_three_steps_survive_pickling():
     clicks = found.estimates["clicks"]["forecast"]
     assert abs(clicks.value - softmax) < 4 * clicks.se
     assert found.off_policy.propensities == "derived"
+
+
+def test_pseudo_inverse_gives_no_figure_for_a_shorter_page():
+    policies = RANKED["policies"] | {"new": {"score": "s_new", "softmax": 1, "slots": 1}}
+    asked = {"off_policy": {"estimators": ["pseudo_inverse"]}, "policies": policies}
+    found = rankreplay.run(RANKED | asked, ranked()[0])["policies"]["new"]["outcomes"]["clicks"]
+    assert found["iw"]["value"] > 0
+    assert found.get("pseudo_inverse", {}).get("value") is None
+
+
+@pytest.mark.parametrize("more", [{"slots": 1}, {"rules": {"filter": "profit"}}])
+def test_stated_probabilities_take_no_rules(more):
+    policy = {"probability": "p_new"}
+    with pytest.raises(InputError, match="states its probabilities"):
+        rankreplay.run({"policies": {"new": policy | more}}, decisions(300))
+    notes = rankreplay.run({"policies": {"new": policy}} | more, decisions(300)).notes
+    assert any("has no effect on new" in note for note in notes)

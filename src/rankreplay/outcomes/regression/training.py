@@ -173,7 +173,9 @@ class Trainer:
         data: Observations,
         scale: float,
     ) -> tuple[RateModel, Prior]:
-        is_click, is_fixed = target.event == CLICK, self.fixed_curve is not None
+        is_click = target.event == CLICK
+        # A reward that needs no click only starts from the curve of clicks. It may not fall at all.
+        is_fixed = self.fixed_curve is not None and (is_click or target.per_click)
         curve = power_curve(0 if target.per_click else USUAL_STEEPNESS, self.depth)
         if self.fixed_curve is not None and not target.per_click:
             curve = self.fixed_curve
