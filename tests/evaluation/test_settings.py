@@ -1,9 +1,11 @@
 import polars as pl
 import pytest
 from log_making import make_rows
+from markets import vet, world
 
 import rankreplay
 from rankreplay.base.errors import InputError
+from rankreplay.scenario.load import load_scenario
 
 LOG = pl.DataFrame(make_rows(150))
 NEW = {"policies": {"new": {"score": "p"}}}
@@ -47,3 +49,54 @@ def test_a_ranking_has_its_scores_under_its_name(tmp_path, name):
     policies = {name: {"ranking": str(tmp_path / "r.csv")}, "same": {"score": "p"}}
     found = rankreplay.run({"policies": policies}, LOG).policies
     assert found[name].offline.auc == found["same"].offline.auc
+
+
+def test_a_constant_that_nothing_reads_is_noted():
+    policies = {"new": {"score": "p ** power", "constants": {"powr": 2}}}
+    notes = rankreplay.run({"constants": {"power": 1}, "policies": policies}, LOG).notes
+    assert any("powr has no effect" in note and "'power'" in note for note in notes)
+
+
+def test_a_negative_boost_is_refused():
+    with pytest.raises(InputError, match="boost of -1"):
+        rankreplay.run(NEW | {"rules": {"boost": -1}}, LOG)
+
+
+def test_the_remainder_of_a_long_id_is_never_rounded():
+    log = LOG.with_columns(user_hash=pl.col("request") + 2**60)
+    with pytest.raises(InputError, match="remainder cannot be taken exactly"):
+        rankreplay.run(NEW | {"log": {"filter": "user_hash % 2 == 0"}}, log)
+
+
+def test_a_reward_need_not_fall_as_the_given_curve_of_clicks_does():
+    market = world(requests=4_000, queries=100)
+    more = {"clicks": {"curve": [1, 0.5, 0.33, 0.25]}, "rewards": {"shown": "1 + 0 * bid"}}
+    policies = vet(market, "better", **more)[0].policies
+    old, new = (policies[name].page.impressions_per_request for name in ("prod", "new"))
+    assert policies["new"].outcomes["shown"].forecast.lift == pytest.approx(new / old - 1, abs=0.02)
+
+
+def test_segments_have_their_weighted_shares():
+    log = LOG.with_columns(odd=pl.col("request") % 2).with_columns(w=1 + 2 * pl.col("odd"))
+    result = rankreplay.run(NEW | {"segments": ["odd"], "log": {"columns": {"weight": "w"}}}, log)
+    weights = log.unique("request").group_by("odd").agg(pl.col("w").sum()).sort("w")["w"]
+    shares = [one.share for one in result.policies["new"].segments["odd"]]
+    assert shares[::-1] == pytest.approx((weights / weights.sum()).to_list())
+
+
+def test_a_guardrail_that_cannot_be_judged_leaves_harm_open():
+    policies = {
+        "prod": {"score": "p_prod"},
+        "new": {"score": "p_prod", "auction": {"pricing": "vcg"}},
+    }
+    for guardrails, judged in (({}, True), ({"revenue": -0.01}, False)):
+        more = {"policies": policies, "decision": {"guardrails": guardrails}}
+        result = vet(world(requests=4_000, queries=100), "better", **more)[0]
+        assert result.policies["new"].judged is judged
+
+
+def test_a_guardrail_on_both_sides_leaves_a_cost_a_cost():
+    table = NEW | {"auction": {}, "rewards": {"orders": "conversion"}}
+    rails = {"cost_per_conversion": {"min": -0.5, "max": 0.02}}
+    scenario = load_scenario(table | {"decision": {"guardrails": rails}})
+    assert scenario.sign_of("cost_per_conversion") == -1

@@ -23,6 +23,9 @@ DAY = 1440
         (np.r_[np.arange(DAY), 9 * DAY + np.arange(DAY)], 2),
         (np.r_[-9e6, np.arange(DAY)], 1),
         (np.array([5]), 0),
+        (np.r_[540:1020, DAY + 540 : DAY + 1020], 2),  # Office hours.
+        (np.r_[540:1020, DAY + 540 : DAY + 780], 1.5),
+        (np.arange(540, 1020), 1 / 3),
     ],
 )
 def test_the_days_that_times_cover(minutes, days):

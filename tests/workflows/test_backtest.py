@@ -2,10 +2,12 @@
 
 import numpy as np
 import polars as pl
+from markets import scenario, world
 from pytest import approx
 
 import rankreplay
 from rankreplay.logs.batches import partition
+from rankreplay.simulator import CHANGES
 from rankreplay.workflows.backtest import lists
 
 
@@ -33,3 +35,23 @@ def test_each_list_is_set_against_the_other_pages_of_its_query(monkeypatch):
 
     monkeypatch.setattr(lists, "_MOST_KEPT_ROWS", 0)
     assert rankreplay.backtest({}, log).cases == cases
+
+
+def backtest_of_arms(prod="p_prod", **more):
+    market = world(requests=12_000, queries=100)
+    log = market.ab_test({"prod": market.production, "new": CHANGES["low_end_inflated"](market)})
+    table = scenario(market, **more)
+    table["policies"]["prod"]["score"] = prod
+    return rankreplay.backtest(table, log)
+
+
+def test_a_score_that_did_not_write_its_arm_fails_a_check():
+    details = [check.detail for check in backtest_of_arms("1 - p_prod").checks]
+    assert any(detail.startswith("In arm 'prod': ") for detail in details)
+
+
+def test_offline_metrics_call_the_same_sign_for_a_cost():
+    cost = {"rewards": {"cost": "-click"}, "decision": {"metric": "cost", "goal": "lower"}}
+    plain, turned = backtest_of_arms(), backtest_of_arms(**cost)
+    assert plain.offline["auc"].sign_right is not None
+    assert plain.offline == turned.offline

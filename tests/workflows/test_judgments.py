@@ -100,3 +100,11 @@ def test_qrels_have_whole_grades_in_the_order_of_the_judgments(write):
 def test_refusals(write, out, log, message):
     with pytest.raises(InputError, match=message):
         write(out, log)
+
+
+def test_a_key_may_name_its_roles_by_their_columns_in_any_order(write):
+    log = impressions(2_000)
+    right = write("right.qrels", log).read_text()
+    roles = 'columns = { item = "ad", query = "q" }\n[clicks]\nkey = ["ad", "q"]'
+    Path("s.toml").write_text(f'[log]\npath = "log.parquet"\n{roles}')
+    assert write("out.qrels", log.rename({"item": "ad", "query": "q"})).read_text() == right

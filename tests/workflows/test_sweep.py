@@ -245,3 +245,19 @@ def test_a_bad_grid_is_refused_before_the_log_is_read(sweep, said):
     with pytest.raises(InputError, match=said):
         rankreplay.sweep(SCENARIO | {"sweep": sweep}, "no such log.parquet")
     assert time.process_time() - start < 5
+
+
+def test_a_load_that_no_reserve_reaches_is_not_called_equal(log):
+    scenario = with_new({"score": "p_new", "slots": 2}, sweep={"reserve": [0.035]})
+    result = rankreplay.sweep(scenario, log)
+    assert result["matched"] == []
+    assert "No reserve gives new the baseline's ad load." in result["notes"]
+
+
+@pytest.mark.parametrize(
+    ("metric", "said"), [("clicks", "more ads"), ("revenue", "kept its spend")]
+)
+def test_the_recommendation_has_the_cautions_of_a_run(log, metric, said):
+    sweep = {"reserve": [0.01]} if metric == "clicks" else {"squash": [0.7]}
+    scenario = with_new({"score": "p_prod"}, sweep=sweep, decision={"metric": metric})
+    assert said in rankreplay.sweep(scenario, log).recommended.reason

@@ -213,3 +213,40 @@ def test_the_studys_truth_is_zero_for_a_rescaled_production_model(world):
 def test_the_study_refuses_settings_that_auc_cannot_see():
     with pytest.raises(InputError, match="unfair"):
         rankreplay.study(SCENARIO | {"tune": {"features": FEATURES, "reserve": [0.1]}})
+
+
+@pytest.mark.parametrize("held_out", [False, True])
+def test_a_winner_is_no_more_held_out_than_the_scores_that_it_reads(world, held_out):
+    log = world.log.with_columns(p_new=CHANGES["better"](world).score)
+    policies = SCENARIO["policies"] | {"new": {"score": "p_new", "held_out": held_out}}
+    tune = {"features": ["p_new"], "lightgbm": SMALL, "trials": 1}
+    result = rankreplay.tune(SCENARIO | {"policies": policies, "tune": tune}, log)
+    assert result["report"]["provenance"]["scenario"]["policies"]["tuned"]["held_out"] is held_out
+
+
+def test_bidders_answer_a_trial_of_a_model(world):
+    tune = {"features": FEATURES, "lightgbm": SMALL, "trials": 1, "reserve": [0.1]}
+    held, answered = (
+        rankreplay.tune(SCENARIO | {"tune": tune} | more, world.log)["trials"][0]["lifts"]
+        for more in ({}, {"bidders": {"strategy": "budget"}})
+    )
+    assert abs(answered["revenue"]) < 0.02 < abs(held["revenue"])
+
+
+def test_constraints_become_guardrails_under_an_offline_objective(world):
+    tune = {"features": FEATURES, "lightgbm": SMALL, "trials": 1}
+    tune |= {"objective": "auc", "constraints": {"revenue": -0.9}}
+    report = rankreplay.tune(SCENARIO | {"tune": tune}, world.log)["report"]
+    assert [rail["outcome"] for rail in report["policies"]["tuned"]["guardrails"]] == ["revenue"]
+
+
+def test_a_trial_that_cannot_match_the_load_does_not_win(world):
+    tune = {"match": "load", "slots": [1], "trials": 1}
+    result = rankreplay.tune(SCENARIO | {"tune": tune}, world.log)
+    assert result["winner"] is None and "the baseline's load" in result["notes"][0]
+
+
+def test_only_paths_move_with_the_written_scenario(world, tmp_path):
+    more = {"ratios": {"items": "impressions / clicks"}, "tune": {"squash": [0.9], "trials": 1}}
+    rankreplay.tune(SCENARIO | more, world.log, out=tmp_path / "winner.toml")
+    assert "items" in rankreplay.run(tmp_path / "winner.toml", world.log)["ratios"]

@@ -80,8 +80,8 @@ class Evaluator:
         }
         for one, first_day in zip(first_days, replayed[1 + len(rankers) :], strict=True):
             found[one.name] = with_first_day(found[one.name], first_day)
-        for one in rankers if scenario.decides_with_bids_held else ():
-            found[one.name] = self._with_bids_held(one, found[one.name])
+        for one in rankers:
+            found[one.name] = self.with_bids_held(one, found[one.name])
         self.notes += chosen.notes
         if weighting:
             weighted = {
@@ -137,8 +137,10 @@ class Evaluator:
             return ranker
         return self.market.settle(ranker, self._models_for([ranker])[0].forecaster, quietly)
 
-    def _with_bids_held(self, ranker: Ranker, found: Evaluation) -> Evaluation:
+    def with_bids_held(self, ranker: Ranker, found: Evaluation) -> Evaluation:
         """Revenue that is won with bids held fixed may not last, so the verdict says so."""
+        if not self.inputs.scenario.decides_with_bids_held:
+            return found
         lifts: dict[str, float] = {}
         if self.inputs.has_advertisers and found.forecast("revenue").lift is not None:
             (models,) = self._models_for([ranker])

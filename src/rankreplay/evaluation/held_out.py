@@ -4,7 +4,7 @@ No test on a score can tell memory of the log from skill, so the scenario has to
 """
 
 import os
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterable
 
 import numpy as np
 import polars as pl
@@ -19,30 +19,54 @@ _TRIAL_ROWS, _TRIAL_POWERS = 500, (-4, 7)  # Values of every size that a column 
 def unvouched_policies(scenario: Scenario, untrained: Collection[str] = ()) -> frozenset[str]:
     """Those that rank by a model or column that the baseline does not use, with no word on it.
     `untrained` names columns that are known to have been made without the log's clicks."""
+    return frozenset(_unvouched_inputs(scenario, untrained))
+
+
+def is_vouched_when_retrained(scenario: Scenario, name: str, features: Collection[str]) -> bool:
+    """Whether this policy needs no word from the user once a new model, trained apart from the
+    requests that judge it, gives its score. That model may still read an unvouched one."""
+    doubted = set[Hashable]().union(*_unvouched_inputs(scenario, ()).values())
+    return doubted.isdisjoint(
+        {*features, *_columns_in(scenario, name, _beside_score(scenario, name))}
+    )
+
+
+def _unvouched_inputs(scenario: Scenario, untrained: Collection[str]) -> dict[str, set[Hashable]]:
     if scenario.log.evaluate_from is not None:
-        return frozenset()
+        return {}
     # Whatever wrote the log had the bids and the positions.
     roles = [scenario.log.columns.get(role, role) for role in ("bid", "position")]
     known: set[Hashable] = {"bid", "position", *roles, *untrained}
     if scenario.baseline in scenario.policies:
         known |= _ranks_by(scenario, scenario.baseline, surely=True)
-    return frozenset(
-        name
+    return {
+        name: unknown
         for name in scenario.candidates
-        if not scenario.policies[name].held_out and _ranks_by(scenario, name) - known
-    )
+        if not scenario.policies[name].held_out and (unknown := _ranks_by(scenario, name) - known)
+    }
 
 
 def _ranks_by(scenario: Scenario, name: str, surely: bool = False) -> set[Hashable]:
-    """`surely` leaves out a column that changes nothing, as in a blend that gives it no weight."""
-    policy, auction = scenario.policies[name], scenario.auction_of(name)
-    rules = scenario.rules_of(name)
-    files = policy.files.values()
-    found: set[Hashable] = {
-        ("file", os.fspath(one) if isinstance(one, str | os.PathLike) else id(one)) for one in files
+    policy = scenario.policies[name]
+    files: set[Hashable] = {
+        ("file", os.fspath(one) if isinstance(one, str | os.PathLike) else id(one))
+        for one in policy.files.values()
     }
-    sold = (auction.bid, auction.reserve) if auction else ()
-    for text in (policy.score, policy.probability, rules.boost, rules.filter, *sold):
+    texts = (policy.score, policy.probability, *_beside_score(scenario, name))
+    return files | _columns_in(scenario, name, texts, surely)
+
+
+def _beside_score(scenario: Scenario, name: str) -> tuple[object, ...]:
+    auction, rules = scenario.auction_of(name), scenario.rules_of(name)
+    return rules.boost, rules.filter, *((auction.bid, auction.reserve) if auction else ())
+
+
+def _columns_in(
+    scenario: Scenario, name: str, texts: Iterable[object], surely: bool = False
+) -> set[str]:
+    """`surely` leaves out a column that changes nothing, as in a blend that gives it no weight."""
+    found: set[str] = set()
+    for text in texts:
         if not isinstance(text, str):
             continue
         try:

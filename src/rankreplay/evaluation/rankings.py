@@ -98,7 +98,7 @@ def _survey(inputs: Inputs, rankings: Mapping[str, Ranking]) -> NewItems:
         tables.append(labels.filter(items.add(item) >= known))
         varying |= own
 
-    item_parts = [name in ("item", log.columns["item"]) for name in log.key]
+    item_parts = [name == "item" for name in log.key]
     loose = [name for n, name in enumerate(log.key) if n in varying and not item_parts[n]]
     if loose or not any(item_parts):
         raise InputError(

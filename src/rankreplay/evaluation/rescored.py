@@ -32,7 +32,9 @@ def rescored(evaluator: Evaluator, inputs: Inputs) -> Evaluator:
         probe=probe,
         trainer=replace(basis.trainer, sample=taught),
     )
-    return Evaluator(inputs, evaluator.outcomes, basis, evaluator.baseline, [])
+    found = Evaluator(inputs, evaluator.outcomes, basis, evaluator.baseline, [])
+    found.market.keep_targets_of(evaluator.market)
+    return found
 
 
 def _drawn_again(sample: Sample, log: Requests) -> Sample:

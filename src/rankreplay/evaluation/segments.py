@@ -40,7 +40,8 @@ class Cells:
         cell, hashes = factorize(combine(value, bucket))
         example = np.empty(hashes.size, np.intp)
         example[cell] = np.arange(value.size)
-        share = pages.batch.per_row(1 / pages.as_logged.sizes)
+        weight = 1 if pages.request_weight is None else pages.request_weight
+        share = pages.batch.per_row(weight / pages.as_logged.sizes)
         requests = np.bincount(cell, share if pages.is_added is None else share * ~pages.is_added)
         distinct = example[np.unique(value[example], return_index=True)[1]]
         names = dict(zip(value[distinct].tolist(), labels[distinct].to_list(), strict=True))

@@ -42,13 +42,20 @@ def days_covered(minutes: np.ndarray) -> float:
     """From the distinct minutes that have a request, in order.
 
     Each lasts until the next. The last, and any before a break of a day or more, lasts the usual
-    gap. So dates count as whole days, and missing days or a stray time stretch nothing.
+    gap. So dates count as whole days, and missing days or a stray time stretch nothing. Hours
+    that are quiet in every night are left out, both of the log and of a day.
     """
     gaps = np.diff(minutes)
     if not gaps.size:
         return 0.0
     usual = min(float(np.median(gaps)), _MINUTES_A_DAY)
-    return float(np.where(gaps < _MINUTES_A_DAY, gaps, usual).sum() + usual) / _MINUTES_A_DAY
+    is_counted, clock = gaps < _MINUTES_A_DAY, np.unique(minutes % _MINUTES_A_DAY)
+    quiet = np.diff(clock, prepend=clock[-1] - _MINUTES_A_DAY)
+    day = (minutes - clock[quiet.argmax()]) // _MINUTES_A_DAY  # Each starts as the night ends.
+    nights = np.count_nonzero(np.diff(day)[is_counted])
+    night = max(quiet.max() - usual, 0) * bool(nights)
+    total = np.where(is_counted, gaps, usual).sum() + usual
+    return float((total - nights * night) / (_MINUTES_A_DAY - night))
 
 
 def per_day(forecast: Estimate, baseline: Estimate, traffic: DailyTraffic) -> PerDay:

@@ -55,10 +55,10 @@ def judge(
         if main.lift > 0 and decision.sign > 0 and matched_load:
             reason += _more_ads(main.lift, matched_load, metric)
         reason += f" {concerns.scope}" * bool(concerns.scope)
-    can_tell = (
-        not concerns.fatal
-        and metric not in concerns.by_outcome
-        and None not in (main.lift, main.lift_low)
+    deciding = {one: forecasts.get(one, Estimate()) for one in (metric, *decision.guardrails)}
+    can_tell = not concerns.fatal and all(
+        outcome not in concerns.by_outcome and None not in (found.lift, found.lift_low)
+        for outcome, found in deciding.items()
     )
     return Judgement(
         verdict, reason, remedy or None, guardrails, can_tell or verdict != "inconclusive"

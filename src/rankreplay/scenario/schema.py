@@ -197,7 +197,8 @@ class Scenario(SettingsTable):
         """-1 where less is better: the goal says so, a guardrail only caps it, or it is a cost."""
         if outcome == self.decision.metric:
             return self.decision.sign
-        if limits := limits_of(self.decision.guardrails).get(outcome):
+        limits = limits_of(self.decision.guardrails).get(outcome)
+        if limits and None in (limits.min, limits.max):
             return -1 if limits.min is None else 1
         return -1 if self.ratio_parts().get(outcome) == ("revenue", self.conversions) else 1
 

@@ -51,7 +51,7 @@ def file_metrics(
             raise InputError("No row has a position, so none was shown and nothing can be scored.")
         progress("Computing metrics")
         if bare:
-            batch = _grouped_by_key(log)
+            batch = _grouped_by_key(log, *key)
             results = offline.run(lambda work: [work(batch)], baseline)
         else:
             results = offline.run(log.map, baseline)
@@ -84,11 +84,11 @@ def likely_scores(columns: Mapping[str, Any], roles: Mapping[str, str]) -> list[
     return found
 
 
-def _grouped_by_key(log: Log) -> Batch:
+def _grouped_by_key(log: Log, column: str) -> Batch:
     """The rows were read as decisions of their own, with their request as the key."""
     rows = log.whole()
-    if empty := rows.labels[log.key[0]].null_count():
-        raise InputError(f"Column {log.key[0]!r} is empty on {empty:,} rows. Each needs a request.")
+    if empty := rows.labels[column].null_count():
+        raise InputError(f"Column {column!r} is empty on {empty:,} rows. Each needs a request.")
     rows = rows.take(np.argsort(rows.key, kind="stable"))
     starts = np.concatenate(([0], np.cumsum(np.bincount(rows.key))))
     unit = rows.unit[starts[:-1]] if "user" in log.roles else rows.keys

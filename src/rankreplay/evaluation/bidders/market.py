@@ -63,6 +63,10 @@ class Market:
             self.found[found.ranker] = found.totals, found
         return self.baseline
 
+    def keep_targets_of(self, other: "Market") -> None:
+        """The other has settled the same baseline, on the same requests."""
+        self._target_per_level = other._target_per_level
+
     def settle(self, ranker: Ranker, forecaster: Forecaster, quietly: bool) -> Ranker:
         replays = self._replays(forecaster)
         if not ranker.is_answered:

@@ -19,6 +19,7 @@ from rankreplay.scenario.log import ID_ROLES, ROLES, LogSettings
 
 # Roles that are labels and nothing else: they are read only when a study asks for them.
 _ON_DEMAND = ("query", "advertiser", "arm")
+_KEY_ORDER = {"query": 0, "advertiser": 2, "item": 3}  # Any other column has 1.
 
 
 @dataclass
@@ -113,15 +114,11 @@ def make_plan(
     if files[0].digest and binder.roles.get("request") == files[0].roles["request"]:
         plan.digest = binder.name(files[0].digest, "number", "the log")
     plan.events = open_events(settings, binder)
-    default_key = [role for role in ("query", "item") if role in binder.roles]
-    plan.key = {
-        name: _label(binder, name, "id", "key")
-        for name in sorted(default_key if key is None else key, key=_widest_first)
-    }
+    plan.key = {name: _label(binder, name, "id", "key") for name in _key_names(binder, key)}
     plan.labels |= {
         name: _label(binder, name, "any", "the scenario")
         for name in labels
-        if name in binder.roles or name not in names.ROLES
+        if name in binder.roles or name not in names.ROLES or binder.column(name)
     }
     for name, asked in wanted.items():
         _want(plan, binder, name, asked)
@@ -153,9 +150,14 @@ def _columns_read(plan: ReadPlan, binder: Binder) -> dict[str, str]:
     return columns | {name: text for events in plan.events for name, text in events.columns.items()}
 
 
-def _widest_first(name: str) -> tuple[int, str]:
-    """The first of a key's several parts is taken for the query, however the user lists them."""
-    return {"query": 0, "advertiser": 2, "item": 3}.get(name, 1), name
+def _key_names(binder: Binder, key: Sequence[str] | None) -> list[str]:
+    """The query comes first and the item last, in whatever order and by whatever name they came."""
+    roles = [role for role in _KEY_ORDER if role in binder.roles]
+    if key is None:
+        return [role for role in roles if role != "advertiser"]
+    role_of = {own: role for role in roles if (own := binder.column(binder.roles[role]))}
+    named = (one if one in roles else role_of.get(binder.column(one) or "", one) for one in key)
+    return sorted(set(named), key=lambda name: (_KEY_ORDER.get(name, 1), name))
 
 
 def _kind(role: str) -> Kind:

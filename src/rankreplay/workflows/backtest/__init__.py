@@ -51,19 +51,21 @@ def backtest(
                     "column."
                 )
             arms = arms_of(inputs.log) if by_arm else {}
-            cases, notes = (
-                predict_arms(inputs, arms) if by_arm else predict_lists(inputs, depth, min_pages)
-            )
-            clear = clear_cases(cases)
+            if by_arm:
+                cases, checks, notes = predict_arms(inputs, arms)
+            else:
+                (cases, notes), checks = predict_lists(inputs, depth, min_pages), []
+            clear, sign = clear_cases(cases), job.scenario.decision.sign
             return BacktestResult(
                 design="arms" if by_arm else "lists",
                 metric=metric,
                 requests=inputs.log.requests,
                 columns=inputs.opened[0].columns,
                 notes=[*inputs.notes, *notes],
+                checks=checks,
                 estimators=estimator_scores(cases),
                 offline={
-                    name: sign_score([(one.offline.get(name), one) for one in clear])
+                    name: sign_score([(sign * (one.offline.get(name) or 0), one) for one in clear])
                     for name in ("auc", "rig")
                 },
                 clear_cases=len(clear),

@@ -14,7 +14,7 @@ from rankreplay.base.keyed import KeyedPart, KeyedSums
 from rankreplay.evaluation.inputs import Inputs
 from rankreplay.logs.parts import Requests, part_of
 from rankreplay.results.backtest import Case
-from rankreplay.results.parts import Predicted
+from rankreplay.results.parts import Check, Predicted
 from rankreplay.scenario.schema import LOGGED
 from rankreplay.workflows.backtest.cases import case, observe, over, predict_pages
 from rankreplay.workflows.run import run_on
@@ -39,14 +39,19 @@ def arms_of(log: Requests) -> dict[str, Requests]:
     return {name: part_of(log, partial(_is_in, name)) for name in sorted(names)}
 
 
-def predict_arms(inputs: Inputs, arms: dict[str, Requests]) -> tuple[list[Case], list[str]]:
+def predict_arms(
+    inputs: Inputs, arms: dict[str, Requests]
+) -> tuple[list[Case], list[Check], list[str]]:
     """An arm that shares its name with a policy is replayed on the other arm's requests."""
     depth, cases = inputs.log.deepest, []
+    failed: dict[tuple[str, str], Check] = {}
     actual = {name: observe(inputs, part, depth) for name, part in arms.items()}
     for known, held in permutations(arms, 2):
         offline = {}
         if held in inputs.scenario.policies:
-            entry = run_on(_facing(inputs, arms[known], known, held)).policies[held]
+            run = run_on(_facing(inputs, arms[known], known, held))
+            entry = run.policies[held]
+            failed |= {(known, one.name): one for one in run.checks if one.passed is False}
             found = entry.outcomes[inputs.scenario.decision.metric].by_estimator()
             predicted = {
                 name: Predicted.model_validate(one.model_dump(include=_PREDICTED))
@@ -71,7 +76,11 @@ def predict_arms(inputs: Inputs, arms: dict[str, Requests]) -> tuple[list[Case],
             f"{share:.1%} of users are in more than one arm. The test was not split by user, so "
             "one arm's pages may bear on another's clicks, and the arms are not independent."
         )
-    return cases, notes
+    checks = [
+        check.model_copy(update={"detail": f"In arm {arm!r}: {check.detail}"})
+        for (arm, _), check in failed.items()
+    ]
+    return cases, checks, notes
 
 
 def _in_several_arms(arms: dict[str, Requests]) -> float:

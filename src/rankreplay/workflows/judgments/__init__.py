@@ -7,6 +7,7 @@ import polars as pl
 from rankreplay.base.errors import InputError
 from rankreplay.evaluation.evaluator import Evaluator
 from rankreplay.evaluation.scores import has_role
+from rankreplay.logs.files.file import plain_name
 from rankreplay.scenario.load import ScenarioSource
 from rankreplay.scenario.schema import LOGGED, Scenario
 from rankreplay.workflows.job import started
@@ -43,7 +44,8 @@ def judgments(
                 raise InputError(
                     f"This log gives no judgments. {fatal[0].reason} {fatal[0].remedy}"
                 )
-            return judge_keys(basis, key)
+            item = {"item", plain_name(inputs.opened[0].columns.get("item", ""))}
+            return judge_keys(basis, sorted(key, key=lambda name: plain_name(name) in item))
 
 
 def _baseline_alone(scenario: Scenario) -> Scenario:

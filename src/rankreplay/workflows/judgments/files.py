@@ -47,7 +47,7 @@ def _qrels(table: pl.DataFrame) -> bytes:
     key = [name for name in table.columns if name not in FIGURES]
     if len(key) != 2:
         raise InputError(f"Qrels need a key of query and item, and it is {key}. Write CSV instead.")
-    query, item = (as_text(table[name]) for name in sorted(key, key=lambda name: name == "item"))
+    query, item = (as_text(table[name]) for name in key)
     for ids in (query, item):
         if len(unfit := ids.filter(~ids.str.contains(r"^\S+$").fill_null(False))):
             raise InputError(

@@ -15,6 +15,7 @@ from rankreplay.policies.serving import Served
 from rankreplay.workflows.sweep.grid import at_point
 
 _CLOSE = 2e-4  # Revenue this near the baseline's, as a share of it, counts as equal.
+_CLOSE_LOAD = 0.01  # Ties and weights make the load move in steps.
 _STEP, _MOST_STEPS = math.log(1.25), 7
 
 
@@ -29,9 +30,15 @@ def unmatchable(baseline: Ranker, ranker: Ranker) -> str | None:
     return "budgets tie its ad load to the time of day" if ranker.budget else None
 
 
-def at_equal_load(beside: Comparison, ranker: Ranker) -> dict[str, float]:
-    """The thresholds at which it shows as many ads as the baseline, or as many as it can.
+def at_equal_load(beside: Comparison, ranker: Ranker) -> dict[str, float] | None:
+    """The thresholds at which it shows as many ads as the baseline, if any do.
     `beside` gives the baseline, the pages and the models."""
+    point = _nearest_load(beside, ranker)
+    load = beside.basis.server.serve(at_point(ranker, point), beside.basis.probe).load
+    return point if math.isclose(load, beside.old.served.load, rel_tol=_CLOSE_LOAD) else None
+
+
+def _nearest_load(beside: Comparison, ranker: Ranker) -> dict[str, float]:
     server, pages, auction = beside.basis.server, beside.basis.probe, ranker.auction
     assert auction is not None
     baseline = beside.old.served
@@ -52,13 +59,14 @@ def at_equal_revenue(beside: Comparison, ranker: Ranker) -> dict[str, float] | N
     assert ranker.auction is not None
 
     def point(squash: float) -> dict[str, float]:
-        return {**at_equal_load(beside, at_point(ranker, {"squash": squash})), "squash": squash}
+        return {**_nearest_load(beside, at_point(ranker, {"squash": squash})), "squash": squash}
 
     def surplus(squash: float) -> float:
         return beside.against(at_point(ranker, point(squash))).lifts().get("revenue", math.nan)
 
     squash = squash_for(surplus, ranker.auction.squash or 1.0)
-    return None if squash is None else point(squash)
+    found = None if squash is None else at_equal_load(beside, at_point(ranker, {"squash": squash}))
+    return None if squash is None or found is None else found | {"squash": squash}
 
 
 def threshold_for(rank_score: np.ndarray, weight: np.ndarray, load: float) -> float:

@@ -73,11 +73,12 @@ def recommend(whole: Evaluator, points: Sequence[GridPoint]) -> Recommended | st
     progress("Judging the chosen point")
     best = max(merits, key=merits.__getitem__)
     variant, settings, ranker, on_the_whole = points[best]
-    _, found = Evaluator.of(judging).evaluate([ranker])
+    evaluator = Evaluator.of(judging)
+    found = evaluator.with_bids_held(ranker, evaluator.evaluate([ranker], in_detail=True)[1])
     # The whole log's audit can find what a part of it is too short to show.
-    verdict = judge(
-        variant.policy, found.forecasts, decision, on_the_whole.concerns + found.concerns, 1
-    )
+    concerns = on_the_whole.concerns + found.concerns
+    concerns.scope = found.concerns.scope or concerns.scope
+    verdict = judge(variant.policy, found.forecasts, decision, concerns, 1, found.why.matched_load)
     return Recommended(
         policy=variant.policy,
         point=best,

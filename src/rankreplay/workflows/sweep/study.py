@@ -142,7 +142,10 @@ def _equal_terms(
         return
     progress(f"Matching {variant.name} to the baseline")
     beside = evaluator.compare(ranker)
-    yield "equal_load", at_equal_load(beside, ranker)
+    if not (point := at_equal_load(beside, ranker)):
+        notes.append(f"No reserve gives {variant.name} the baseline's ad load.")
+        return
+    yield "equal_load", point
     if point := at_equal_revenue(beside, ranker):
         yield "equal_revenue", point
     else:

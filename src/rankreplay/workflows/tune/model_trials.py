@@ -7,6 +7,7 @@ a trial has memorised thus earns it nothing, so both can learn from every user o
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from rankreplay.base.batch import Batch
@@ -14,8 +15,9 @@ from rankreplay.base.cached import cached
 from rankreplay.evaluation.comparison import Comparison
 from rankreplay.evaluation.evaluator import Evaluator
 from rankreplay.evaluation.inputs import Inputs
+from rankreplay.evaluation.rescored import rescored
 from rankreplay.logs.pages import LoggedPages
-from rankreplay.logs.parts import Requests, changed
+from rankreplay.logs.parts import Requests, changed, in_memory
 from rankreplay.policies.ranker import Ranker
 from rankreplay.scenario.schema import Scenario
 from rankreplay.scenario.search import OPERATING_KEYS
@@ -54,7 +56,12 @@ class ModelTrials:
         pages = LoggedPages(batch, logged=basis.compared.logged, is_added=basis.compared.is_added)
         basis = replace(basis, probe=pages, compared=pages)
         alone = Comparison.of_baseline(basis, models, evaluator.outcomes, baseline)
-        return alone.against(replace(start, name=SCORE, score=SCORE))
+        ranker = replace(start, name=SCORE, score=SCORE)
+        if ranker.is_answered:  # Bidders answer to all of the search's requests.
+            log = in_memory(evaluator.inputs.log, partial(self._scored, self.model(settings)))
+            market = rescored(evaluator, replace(evaluator.inputs, log=log)).market
+            ranker = market.settle(ranker, models.forecaster, quietly=True)
+        return alone.against(ranker)
 
     def seeing_features(self, inputs: Inputs) -> Inputs:
         """The same, for a click model that reads all that the trials do."""

@@ -8,6 +8,7 @@ from rankreplay.base.errors import InputError, did_you_mean
 from rankreplay.evaluation.comparison import Comparison
 from rankreplay.evaluation.conclusions import Evaluation
 from rankreplay.evaluation.evaluator import Evaluator
+from rankreplay.evaluation.held_out import is_vouched_when_retrained
 from rankreplay.evaluation.inputs import Inputs
 from rankreplay.evaluation.offline import Offline
 from rankreplay.evaluation.rescored import rescored
@@ -128,7 +129,8 @@ class Tuner:
             table = {
                 k: v for k, v in table.items() if k in ("slots", "auction", "rules", "constants")
             }
-            table |= {"model": trained.booster, "held_out": True}
+            held_out = is_vouched_when_retrained(self.scenario, self.policy, self.tune.features)
+            table |= {"model": trained.booster, "held_out": held_out}
             table |= {"negative_rate": trained.negative_rate} if trained.negative_rate < 1 else {}
         for section, keys in (("auction", AUCTION_KEYS), ("constants", self.tune.constants)):
             if given := {key: chosen[key] for key in keys if key in chosen}:
@@ -149,7 +151,9 @@ class Tuner:
             match = at_equal_load if tune.match == "load" else at_equal_revenue
             point = match(shared or evaluator.compare(ranker), ranker)
             if point is None:
-                return Attempt(settings, None, problem="no squash earns equal revenue")
+                return Attempt(
+                    settings, None, problem=f"no setting gives it the baseline's {tune.match}"
+                )
             ranker, matched = at_point(ranker, point), point
 
         if shared:

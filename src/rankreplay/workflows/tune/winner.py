@@ -10,11 +10,10 @@ import tomli_w
 
 from rankreplay.base.errors import InputError
 from rankreplay.base.outputs import check_destination, first_free, write_text
-from rankreplay.scenario.policy import Policy
+from rankreplay.scenario.policy import POLICY_FILES, Policy
 from rankreplay.scenario.schema import Scenario
 
 _MEANT_IF_EMPTY = ("auction", "simulation", "max_per")
-_PATH_KEYS = ("path", "model", "scores", "ranking", "table", "items")
 _HEADER = """\
 # The winner of `rankreplay tune`, against the baseline.
 # `holdout` keeps a run to the users that the search never saw. On a fresh log, remove it.
@@ -28,7 +27,9 @@ def with_winners(scenario: Scenario, winners: Mapping[str, Policy], holdout: flo
     tune = scenario.tune
     assert tune is not None
     decision = scenario.decision
-    if not (tune.is_offline or decision.model_fields_set):
+    if tune.is_offline and tune.constraints and not decision.model_fields_set:
+        decision = type(decision)(guardrails=tune.constraints)
+    elif not (tune.is_offline or decision.model_fields_set):
         decision = type(decision)(metric=tune.objective, guardrails=tune.constraints)
         if scenario.sign_in_search(tune.objective) < 0:
             decision = decision.model_copy(update={"goal": "lower"})
@@ -71,7 +72,9 @@ def write_winner(scenario: Scenario, name: str, paths: list[Path]) -> list[Path]
     return paths
 
 
-def _relative(table: Mapping[str, Any], folder: Path, section: str = "") -> dict[str, Any]:
+def _relative(
+    table: Mapping[str, Any], folder: Path, trail: tuple[str, ...] = ()
+) -> dict[str, Any]:
     def moved(path: Any) -> Any:
         if isinstance(path, list):
             return [moved(one) for one in path]
@@ -82,12 +85,20 @@ def _relative(table: Mapping[str, Any], folder: Path, section: str = "") -> dict
         return Path(os.path.relpath(Path(path).resolve(), folder.resolve())).as_posix()
 
     def is_path(key: str) -> bool:
-        named = section not in ("rewards", "columns", "hold") and key in _PATH_KEYS
-        return named and (section, key) != ("off_policy", "model")
+        match (*trail, key):
+            case ("policies", _, own):
+                return own in POLICY_FILES
+            case ("log" | "history", "path") | (
+                "log" | "history",
+                "clicks" | "conversions",
+                "path",
+            ):
+                return True
+        return (*trail, key) == ("off_policy", "items")
 
     table = {key: value for key, value in table.items() if value != {} or key in _MEANT_IF_EMPTY}
     return {
-        key: _relative(value, folder, key)
+        key: _relative(value, folder, (*trail, key))
         if isinstance(value, Mapping)
         else moved(value)
         if is_path(key)
