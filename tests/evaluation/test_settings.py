@@ -65,7 +65,7 @@ def test_a_negative_boost_is_refused():
 def test_the_remainder_of_a_long_id_is_never_rounded():
     log = LOG.with_columns(user_hash=pl.col("request") + 2**60)
     with pytest.raises(InputError, match="remainder cannot be taken exactly"):
-        rankreplay.run(NEW | {"log": {"filter": "user_hash % 2 == 0"}}, log)
+        rankreplay.run(NEW | {"log": {"filter": "abs(user_hash) % 2 == 0"}}, log)
 
 
 def test_a_reward_need_not_fall_as_the_given_curve_of_clicks_does():
@@ -100,3 +100,17 @@ def test_a_guardrail_on_both_sides_leaves_a_cost_a_cost():
     rails = {"cost_per_conversion": {"min": -0.5, "max": 0.02}}
     scenario = load_scenario(table | {"decision": {"guardrails": rails}})
     assert scenario.sign_of("cost_per_conversion") == -1
+
+
+def test_an_aggregated_history_keeps_its_counts():
+    history = LOG.drop_nulls("position").select("query", "item", "position", impressions=100, click=8)
+    plain, coded = (
+        rankreplay.run(NEW | {"log": {"columns": columns}}, LOG, history=history).policies
+        for columns in ({}, {"click": "click > 0"})
+    )
+    assert plain == coded
+
+
+def test_a_price_that_is_no_role_may_be_a_feature():
+    more = {"log": {"columns": {"price": ""}}, "clicks": {"features": ["log(price)"]}}
+    assert rankreplay.run(NEW | more, LOG.with_columns(price=pl.col("item") + 1)).click_model.fitted

@@ -88,3 +88,7 @@ def test_a_row_with_no_score_is_quoted_as_written(write):
     request, item = log.select("request", "item").row(333)
     with pytest.raises(InputError, match=f"for 1 of .* such as request {request}, item '{item}';"):
         scores_of(log, {"scores": write(scores.write_csv())})
+
+
+def test_the_probability_of_an_order_is_a_score(write):
+    assert read_scores(write("request,item,p_order\n1,a,0.2\n"), "new", "new", {}).table.rows == 1

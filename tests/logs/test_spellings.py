@@ -264,7 +264,7 @@ def test_a_comma_may_stand_before_the_milliseconds(write, day):
         ["31 Jan 2026 12:00,5"],
         ["31 Jan 2026 12:00:00:05"],
         ["26-01-31", "26-02-01"],
-        ["26/01/30 10:00", "26/01/31 10:00"],
+        ["26-01-31 10:00", "26-01-31 11:00"],
         ["20260131", "0"],
     ],
 )
@@ -275,7 +275,7 @@ def test_a_time_that_could_be_misread_is_refused(write, cells):
 
 def test_a_short_year_may_come_last(write):
     new_year = datetime(2026, 1, 1, tzinfo=UTC).timestamp()
-    assert times_in(write, "31-12-25", "01-01-26") == [new_year - 86_400, new_year]
+    assert times_in(write, "31/12/25", "01/01/26") == [new_year - 86_400, new_year]
 
 
 @pytest.mark.parametrize(
@@ -287,6 +287,8 @@ def test_a_short_year_may_come_last(write):
         ("['New York' 'Rome'\n 'Oslo']", ["New York", "Rome", "Oslo"]),
         ("[New York, men's shoes]", ["New York", "men's shoes"]),
         ("[New York]", ["New York"]),
+        ("['80s, '90s]", ["'80s", "'90s"]),
+        ('["Heroes" DVD, b]', ['"Heroes" DVD', "b"]),
         ("[ 1  2\n 30]", ["1", "2", "30"]),
         ("[1,2, 30]", ["1", "2", "30"]),
     ],

@@ -75,3 +75,9 @@ def test_an_open_bandit_folder_keeps_its_roles(write, tmp_path, kind, settings):
     write("item_id,item_feature_0\n0,0.5\n1,0.25\n", "item_context.csv")
     batch = whole(tmp_path, settings, wanted={"f": Wanted("", "item_feature_0")})[1]
     assert (batch.numbers["propensity"][0], batch.numbers["f"][0]) == (0.5, 0.25)
+
+
+def test_two_tables_may_be_joined_beside_a_logarithm(tmp_path):
+    paths = saved(tmp_path, "csv", shown=FIRST, ads=FIRST.select("item", bid=2))
+    query = "select *, log(bid) as size from shown join ads using (item)"
+    assert whole(paths, {"sql": query})[0].rows == 2

@@ -33,13 +33,14 @@ def check_settings(scenario: Scenario, has_history: bool) -> None:
                 f"Policy {name!r} states its probabilities, which {given[0]} cannot change. Work "
                 "that into them, and leave it out."
             )
-    roles = ("click", "position", "price")
+    roles = ["click", "position", *["price"] * (scenario.log.columns.get("price") != "")]
     decided = {*roles, *(plain_name(scenario.log.columns.get(role, role)) for role in roles)}
     for feature in scenario.clicks.features:
         if decided & set(map(plain_name, _names_in(feature))):
             raise InputError(
                 f"[clicks] features names {feature!r}, which the logged ranking decided. Give "
-                "only what was known before it."
+                "only what was known before it. For an item's own price, set [log] columns = "
+                '{ price = "" }.'
             )
 
 

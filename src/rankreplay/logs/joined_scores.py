@@ -11,6 +11,7 @@ import polars as pl
 from rankreplay.base.errors import InputError, did_you_mean
 from rankreplay.base.hashing import HashIndex
 from rankreplay.logs.cells.ids import hash_together
+from rankreplay.logs.cells.numbers import as_numbers
 from rankreplay.logs.cells.problems import RowProblems
 from rankreplay.logs.files.file import File, notes_on
 from rankreplay.logs.files.find import open_files
@@ -108,7 +109,7 @@ def _score_column(name: str, file: File, policy: str, others: list[str]) -> str:
     found = file.find(policy) or file.find("score")
     if found in others:
         return str(found)
-    if len(others) == 1 and _RANK.search(others[0]):
+    if len(others) == 1 and _RANK.search(others[0]) and _is_whole(file, others[0]):
         raise InputError(
             f"{name} has only {others[0]!r}, and a rank that was taken for a score would reverse "
             "each list. Give the file as `ranking`, with a column 'rank'. If higher is better, "
@@ -120,3 +121,10 @@ def _score_column(name: str, file: File, policy: str, others: list[str]) -> str:
         f"{name} needs one column of scores beside request and item. Name it 'score' or "
         f"{policy!r}. It has: {', '.join(others) or 'no other column'}."
     )
+
+
+def _is_whole(file: File, column: str) -> bool:
+    cells = file.head([column]).to_series()
+    return (
+        as_numbers(cells.explode() if file.is_list(column) else cells, file.decimal) % 1 == 0
+    ).all()

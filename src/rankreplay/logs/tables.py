@@ -65,6 +65,9 @@ def roles_that_fit(settings: FileSettings, frame: Any, texts: Mapping[str, str])
             if text:
                 binder.check(text, f"columns.{role}")
             fitting[role] = text
+    is_aggregated = fitting.get("impressions", binder.column("impressions"))
+    if is_aggregated and "impressions" not in texts and not binder.column(texts.get("click", "")):
+        fitting.pop("click", None)  # Such as label > 0, which is for single rows and not counts.
     return fitting
 
 

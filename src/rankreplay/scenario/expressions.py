@@ -10,7 +10,7 @@ import math
 import operator
 import re
 import warnings
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -23,11 +23,12 @@ from rankreplay.base.errors import InputError, did_you_mean
 MAX_LENGTH = 20_000
 MAX_DEPTH = 200
 MAX_TERMS = 10_000
+_FAR = 9e307
 
 # How a column is used. "id" is exact text, "ids" is a list of those, and "any" is what it holds.
 Kind = Literal["number", "id", "ids", "time", "any"]
 
-_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:[\d:.+Z-]+)?")
+_DATE = r"\d{4}-\d\d-\d\d"
 _ARITHMETIC: dict[type, Callable[..., pl.Expr]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -99,8 +100,7 @@ def compile_expression(
     else:
         tree = compiler.parse()
     expr = compiler.value(tree, gives)
-    remainders = (one for one in ast.walk(tree) if isinstance(one, ast.BinOp))
-    divided = (compiler.column_name(one.left) for one in remainders if isinstance(one.op, ast.Mod))
+    divided = map(compiler.column_name, _dividends(tree))
     return Expression(str(text), expr, compiler.kinds, frozenset(filter(None, divided)))
 
 
@@ -220,6 +220,8 @@ class _Compiler:
         count, copies, function = _FUNCTIONS.get(name, (None, 1, pl.coalesce))
         if len(arguments) != (count or max(len(arguments), 2)):
             raise self.refusal(f"{name} takes {count or '2 or more'} argument{'s' * (count != 1)}.")
+        if name == "clip":  # As in numpy, None is no bound.
+            arguments = [arguments[0], *map(_or_else, arguments[1:], (-_FAR, _FAR))]
         before = self.terms
         values = [self.value(argument, "number") for argument in arguments]
         self.count((self.terms - before) * (copies - 1))
@@ -265,15 +267,16 @@ class _Compiler:
     def equal(self, left: ast.expr, right: ast.expr) -> pl.Expr:
         if self.column_name(left) and self.column_name(right):
             return operator.eq(*map(_truth_as_digit, self.sides(left, right, "id")))
-        literals = [one for one in (left, right) if not self.column_name(one)]
-        return operator.eq(*self.sides(left, right, _kind_among(literals)))
+        sides = self.sides(left, right, "id" if _is_id(left) or _is_id(right) else "number")
+        return operator.eq(*map(_plain_date, sides) if _is_date(left) or _is_date(right) else sides)
 
     def among(self, left: ast.expr, options: list[ast.expr]) -> pl.Expr:
         if not options or not all(map(_is_literal, options)):
             raise self.refusal("`in` takes a list of numbers, or of texts in quotes.")
-        kind = _kind_among(options)
-        literals = pl.concat_list([self.value(option, kind) for option in options])
-        return self.defined(left, kind, options).is_in(literals).fill_null(False)
+        kind: Kind = "id" if any(map(_is_id, options)) else "number"
+        values = [self.defined(left, kind, options), *(self.value(one, kind) for one in options)]
+        value, *literals = map(_plain_date, values) if any(map(_is_date, options)) else values
+        return value.is_in(pl.concat_list(literals)).fill_null(False)
 
     def shared_kind(self, kind: Kind, options: list[ast.expr]) -> Kind:
         if kind == "any":
@@ -336,12 +339,28 @@ def _as_float32(number: float) -> float:
     return ctypes.c_float(number).value if number % 1 else number
 
 
-def _kind_among(values: list[ast.expr]) -> Kind:
-    """How a column is read, to be matched with these."""
-    texts = [one.value for one in values if isinstance(one, ast.Constant)]
-    if len(texts) == len(values) and all(_DATE.fullmatch(str(text)) for text in texts):
-        return "time"
-    return "id" if any(map(_is_id, values)) else "number"
+def _plain_date(text: pl.Expr) -> pl.Expr:
+    """One spelling for a moment in UTC, whether its column holds dates, times or text."""
+    clock = r"[ T](\d\d:\d\d)(?::00(?:\.0+)?|(:\d\d)(?:\.0+)?)?(?:Z| UTC|\+00:?00)?$"
+    plain = text.str.replace(f"^({_DATE}){clock}", "${1} ${2}${3}")
+    return plain.str.replace(f"^({_DATE}) 00:00$", "${1}")
+
+
+def _is_date(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and bool(re.match(_DATE, str(node.value)))
+
+
+def _or_else(node: ast.expr, number: float) -> ast.expr:
+    return ast.Constant(number) if isinstance(node, ast.Constant) and node.value is None else node
+
+
+def _dividends(tree: ast.expr) -> Iterator[ast.expr]:
+    """The terms on the left of each %, unless a division has already dropped their last digits."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mod):
+            terms = list(ast.walk(node.left))
+            if not any(isinstance(term, ast.Div | ast.FloorDiv) for term in terms):
+                yield from (term for term in terms if isinstance(term, ast.expr))
 
 
 def _options_of(node: ast.expr) -> list[ast.expr]:

@@ -18,7 +18,8 @@ _CLOCK = (
 )
 _DECIMAL_COMMA = r"(:\d\d:\d\d),(\d)"  # As log4j and Python's logging write it.
 _MIDNIGHT = " 00:00"
-EITHER_ORDER = r"^\s*(\d\d?)[/-](\d\d?)[/-](\d\d(?:\d\d)?)\b"
+EITHER_ORDER = r"^\s*(\d\d?)[/-](\d\d?)[/-]\d\d(?:\d\d)?\b"
+_YEAR_EITHER_END = r"^\s*\d\d-\d\d-\d\d\b"
 _DAY_FIRST = r"^(\d\d?)\.\d\d?\.\d\d"
 _DIGITS_OF_A_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d\d){0,3}$"
 _SPREADSHEET_DAYS = (40_179, 51_136)  # From 2010 to 2040.
@@ -75,12 +76,11 @@ def _from_text(
 
 def day_comes_first(cells: pl.Series) -> bool | None:
     """For dates such as 31/01/2026: whether some cell shows the order of day and month."""
-    parts = cells.str.extract_groups(EITHER_ORDER).struct.unnest().drop_nulls()
-    first, second, year = parts.cast(pl.Int16, strict=False).fill_null(0).to_numpy().T
-    if (first > 12).any():
-        # In 26-01-31 the year may come first. It varies less than the day does.
-        return True if year.min() > 31 or np.ptp(year) <= np.ptp(first) else None
-    return False if (second > 12).any() else None
+    for group, first in ((1, True), (2, False)):
+        shows = cells.str.extract(EITHER_ORDER, group).cast(pl.Int8, strict=False) > 12
+        if (shows & ~cells.str.contains(_YEAR_EITHER_END) if first else shows).any():
+            return first
+    return None
 
 
 def could_be_dates(cells: pl.Series) -> bool:

@@ -7,6 +7,8 @@ from rankreplay.logs.cells.numbers import is_empty
 LIST = r"(?s)^\[.*\]$"
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _NUMBER = r"(?:[-+]?(?:[\d.]+(?:[eE][-+]?\d+)?|nan|inf)|True|False)"
+_ENTRY = rf"(?:{_QUOTED}|null|None|{_NUMBER})"
+_ENTRIES = rf"^{_ENTRY}(?:[,\s]+{_ENTRY})*,?$"  # Spark quotes nothing, so its quotes are text.
 _SPACED = rf"^{_NUMBER}(?:\s+{_NUMBER})+$"  # Numpy writes no commas. Other text may have spaces.
 
 
@@ -22,10 +24,12 @@ def as_lists(cells: pl.Series) -> pl.Series:
     inner = inner.set((inner == "").fill_null(True) | bare.is_not_null() & is_empty(bare), None)
     if (spaced := inner.str.contains(_SPACED).fill_null(False)).any():
         inner = inner.str.replace_all(r"\s+", ",").zip_with(spaced, inner)
-    if not inner.str.contains("[\"']").any():
-        return inner.str.split(",").list.eval(pl.element().str.strip_chars())
-    entries = inner.str.extract_all(rf"{_QUOTED}|[^,\s][^,]*")
-    return entries.list.eval(_unquoted(pl.element().str.strip_chars()))
+    plain = inner.str.split(",").list.eval(pl.element().str.strip_chars())
+    quoted = inner.str.contains("[\"']").fill_null(False)
+    if not quoted.any():
+        return plain
+    entries = inner.str.extract_all(_ENTRY).list.eval(_unquoted(pl.element()))
+    return entries.zip_with(quoted & inner.str.contains(_ENTRIES).fill_null(False), plain)
 
 
 def _unquoted(entry: pl.Expr) -> pl.Expr:

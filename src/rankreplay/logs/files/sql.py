@@ -61,7 +61,9 @@ def query_tables(tables: Mapping[str, list[File]], sql: str, ids: Collection[str
     """`ids` is as in `QueryTable.of`."""
     words, first = words_of(sql), tables["log"][0]
     used = {table: files for table, files in tables.items() if table in words}
-    uneven = dict(found for files in used.values() for found in disagreements(files))
+    # Where the query names the parts, "log" is more likely a function or a comment than their sum.
+    checked = [files for table, files in used.items() if table != "log"] or used.values()
+    uneven = dict(found for files in checked for found in disagreements(files))
 
     def refuse_uneven(columns: Iterable[str]) -> None:
         if found := uneven.keys() & map(plain_name, columns):

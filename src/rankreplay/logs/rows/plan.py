@@ -157,7 +157,7 @@ def _key_names(binder: Binder, key: Sequence[str] | None) -> list[str]:
         return [role for role in roles if role != "advertiser"]
     role_of = {own: role for role in roles if (own := binder.column(binder.roles[role]))}
     named = (one if one in roles else role_of.get(binder.column(one) or "", one) for one in key)
-    return sorted(set(named), key=lambda name: (_KEY_ORDER.get(name, 1), name))
+    return sorted(dict.fromkeys(named), key=lambda name: _KEY_ORDER.get(name, 1))
 
 
 def _kind(role: str) -> Kind:
