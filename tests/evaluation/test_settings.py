@@ -103,7 +103,9 @@ def test_a_guardrail_on_both_sides_leaves_a_cost_a_cost():
 
 
 def test_an_aggregated_history_keeps_its_counts():
-    history = LOG.drop_nulls("position").select("query", "item", "position", impressions=100, click=8)
+    history = LOG.drop_nulls("position").select(
+        "query", "item", "position", impressions=100, click=8
+    )
     plain, coded = (
         rankreplay.run(NEW | {"log": {"columns": columns}}, LOG, history=history).policies
         for columns in ({}, {"click": "click > 0"})

@@ -60,9 +60,14 @@ class Basis:
         return "propensity" in self.inputs.log.roles and self.audit.allowance.compared is None
 
     @property
+    def lacks_clicks(self) -> bool:
+        """Whether pages are replayed with no click to learn from."""
+        return "request" in self.inputs.log.roles and not self.trainer.sample.log.clicks
+
+    @property
     def values_as_logged(self) -> bool:
         """Rows that are valued where they were logged need no model, and no clicks allow none."""
-        return "request" not in self.inputs.log.roles or not self.trainer.sample.log.clicks
+        return "request" not in self.inputs.log.roles or self.lacks_clicks
 
 
 def learn_basis(inputs: Inputs, events: Sequence[Event]) -> Basis:

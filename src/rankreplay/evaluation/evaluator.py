@@ -146,7 +146,10 @@ class Evaluator:
             (models,) = self._models_for([ranker])
             if paced := self.market.at_equal_spend(ranker, models.forecaster):
                 lifts = self.compare(paced).lifts()
-        return with_bids_held(found, lifts)
+        known = {
+            name: lift for name, lift in lifts.items() if found.forecast(name).lift is not None
+        }
+        return with_bids_held(found, known)
 
     @cached
     def market(self) -> Market:

@@ -47,6 +47,11 @@ def movement_identifies(counts: Counts, click_weight: float) -> bool:
     cells = counts.cells
     views = counts.by_position("views")
     ctr = counts.by_position(CLICK.name) / np.maximum(views, 1e-300)
+    # A position with no clicks at all tells as much as under the steepest plausible curve.
+    near = power_curve(PLAUSIBLE_STEEPNESS[-1], ctr.size - 1)
+    ctr = np.maximum(
+        ctr, ctr.max() * np.minimum(near / near[ctr.argmax()], near[ctr.argmax()] / near)
+    )
     expected = cells["views"] * ctr[cells["position"]]
     depth = np.log(cells["position"].astype(float))
     total, moment = counts.by_key(expected), counts.by_key(expected * depth)

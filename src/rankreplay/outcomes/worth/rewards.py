@@ -3,16 +3,17 @@
 A reward is an event of its own, whose rate is learned. One that reads the price or the position
 has another value on a replayed page:
 
-- If all else that it reads is known before the click, it is worked out anew for each placement.
+- If all else that it reads is known before it is shown, it is worked out anew for each placement.
   The impression earns it where the log's unclicked rows do, and otherwise the click.
 - Otherwise its amount at a typical price and position is the event. That is scaled by how the
-  logged clicks' rewards would change, on average, at the placement's price and position.
+  logged rewards would change, on average, at the placement's price and position.
 """
 
 from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from rankreplay.base.batch import Batch
 from rankreplay.base.cached import Memo
@@ -24,7 +25,9 @@ from rankreplay.outcomes.events import CLICK, Event
 from rankreplay.outcomes.worth.interface import Outcome, OutcomeKind, Source, Worth, counted
 from rankreplay.policies.serving import Served
 
-_CLICKS_AVERAGED = 2_000  # Enough for a mean.
+_ROWS_AVERAGED = 2_000  # Enough for a mean.
+_ROWS_TO_TELL = 100  # Fewer may all be alike by chance.
+_LOST_CLICKS = 0.05  # What only a click brings is found without one at most this much as often.
 # That is traced over prices in any currency, and finely over those that the log has.
 _ANY_PRICES, _QUANTILES = np.append(0, np.geomspace(1e-6, 1e15, 400)), np.linspace(0, 1, 500)
 
@@ -37,40 +40,63 @@ def make(name: str, source: Source) -> Outcome:
     if recompute is None:
         event = Event.of_number(number)
         return Outcome(name, event.signed() if is_signed else event, counted)
-    pages = LoggedPages(first_batch(source.log))
-    clicked = pages.click > 0
-    follows_clicks = any(_follows_clicks(pages, use.name) for use in recompute.logged)
-    if np.nan_to_num(np.asarray(pages.number(number)))[~clicked].any():
-        if follows_clicks or _reads_the_click(recompute, pages):
-            raise InputError(
-                f"rewards.{name} reads the price or the position, and is earned partly by a click "
-                "and partly without one. Give each part a reward of its own."
-            )
-        return Outcome(name, CLICK, partial(_worked_out, recompute, True))
-    if not follows_clicks:
-        return Outcome(name, CLICK, partial(_worked_out, recompute, False))
+    pages = _example(source, number)
+    is_outcome = any(_is_outcome(pages, use.name) for use in recompute.logged)
+    needs_click = not np.nan_to_num(np.asarray(pages.number(number)))[pages.click == 0].any()
+    if not needs_click and _reads_the_click(recompute, pages):
+        raise InputError(
+            f"rewards.{name} reads the price or the position, and is earned partly by a click "
+            "and partly without one. Give each part a reward of its own."
+        )
+    if not is_outcome:
+        return Outcome(name, CLICK, partial(_worked_out, recompute, not needs_click))
     if is_signed:
         raise InputError(
             f"rewards.{name} can be negative, and reads both the price or the position and what "
             "follows a click. Give its gains and its costs a reward each."
         )
 
-    rows = pages.row[clicked][:_CLICKS_AVERAGED]
-    clicks = pages.take(np.isin(np.arange(pages.batch.requests), pages.request_of_row[rows]))
     paid = pages.placements.price
     price = float(np.median(paid[paid > 0])) if paid is not None and (paid > 0).any() else 1.0
     positions = np.unique(pages.position) if "position" in recompute.roles else np.ones(1)
-    event = Event(number, partial(_amount, recompute, price, positions))
-    usual = float(np.asarray(event.amount(clicks))[clicks.click > 0].mean())
+    event = Event(number, partial(_amount, recompute, price, positions, needs_click))
+    earns = pages.click > 0 if needs_click else np.asarray(event.amount(pages)) > 0
+    rows = pages.row[earns][:_ROWS_AVERAGED]
+    some = pages.take(np.isin(np.arange(pages.batch.requests), pages.request_of_row[rows]))
+    amount = np.asarray(event.amount(some))
+    earns = some.click > 0 if needs_click else amount > 0
     prices = _prices_to_trace(pages) if "price" in recompute.roles else np.ones(1)
-    return Outcome(name, event, _Scaled(recompute, clicks, usual, prices))
+    usual = float(amount[earns].mean()) if earns.any() else 0.0
+    return Outcome(name, event, _Scaled(recompute, some.batch, some.row[earns], usual, prices))
 
 
-def _follows_clicks(pages: LoggedPages, column: str) -> bool:
-    """Such a column is empty, or always the same, where there was no click."""
-    values = pages.batch.labels[column].gather(pages.row)
-    unclicked = values.filter(pages.click == 0).drop_nulls().n_unique()
-    return bool(pages.click.any()) and unclicked <= 1 and values.n_unique() > 1
+def _example(source: Source, number: str) -> LoggedPages:
+    """Pages that show how the reward is earned. A log of candidates alone shows nothing."""
+    if source.history and not source.log.clicks:
+        earlier = first_batch(source.history)
+        if number in earlier.numbers:
+            return LoggedPages(earlier)
+    return LoggedPages(first_batch(source.log))
+
+
+def _is_outcome(pages: LoggedPages, column: str) -> bool:
+    """Such a column is empty, or nearly always the same, on rows that were not shown or clicked."""
+    every = pages.batch.labels[column]
+    shown, unshown = every.gather(pages.row), every.filter(pages.batch.position == 0)
+    if shown.n_unique() <= 1:
+        return False
+    if len(unshown) >= _ROWS_TO_TELL and _varied_share(unshown) == 0:
+        return True
+    unclicked, clicked = (shown.filter(own) for own in (pages.click == 0, pages.click > 0))
+    if not len(clicked):
+        return False
+    return _varied_share(unclicked) <= _LOST_CLICKS * _varied_share(clicked)
+
+
+def _varied_share(values: pl.Series) -> float:
+    """Of the rows whose value is neither empty nor the commonest."""
+    counts = values.drop_nulls().unique_counts().to_numpy()
+    return float(counts.sum() - counts.max(initial=0)) / max(len(values), 1)
 
 
 def _reads_the_click(recompute: Recompute, pages: LoggedPages) -> bool:
@@ -88,16 +114,16 @@ def _has_loss(number: str, batch: Batch) -> bool:
 
 
 def _amount(
-    recompute: Recompute, price: float, positions: np.ndarray, pages: LoggedPages
+    recompute: Recompute, price: float, positions: np.ndarray, needs_click: bool, pages: LoggedPages
 ) -> np.ndarray | None:
-    """What each click would have earned at this price, on average over these positions."""
+    """What each row would have earned at this price, on average over these positions."""
     if not all(use.name in pages.batch.labels for use in recompute.logged):
         return None
-    clicked, amount = pages.click > 0, np.zeros(pages.row.size)
-    rows, ones = pages.row[clicked], np.ones(clicked.sum())
+    earns, amount = (pages.click > 0) | (not needs_click), np.zeros(pages.row.size)
+    rows, ones = pages.row[earns], np.ones(earns.sum())
     for at in positions:
         earned = recompute(pages.batch, rows, price=price * ones, position=at * ones)
-        amount[clicked] += np.maximum(earned, 0) / positions.size
+        amount[earns] += np.fmax(earned, 0) / positions.size
     return amount
 
 
@@ -117,10 +143,11 @@ def _prices_to_trace(pages: LoggedPages) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class _Scaled:
-    """What some logged clicks would earn at a placement's price and position, over the usual."""
+    """What some logged rows would earn at a placement's price and position, over the usual."""
 
     recompute: Recompute
-    clicks: LoggedPages
+    batch: Batch
+    rows: np.ndarray
     usual: float
     prices: np.ndarray  # The same for every policy and batch, so that equal pages are worth alike.
     _once: Memo = field(default_factory=Memo)
@@ -140,10 +167,10 @@ class _Scaled:
         return Worth(value / (self.usual or 1))
 
     def _means(self, position: int) -> np.ndarray:
-        rows, prices = self.clicks.row[self.clicks.click > 0], self.prices
+        rows, prices = self.rows, self.prices
         every = np.tile(rows, prices.size)
         values = self.recompute(
-            self.clicks.batch,
+            self.batch,
             every,
             price=prices.repeat(rows.size),
             position=np.full(every.size, position),

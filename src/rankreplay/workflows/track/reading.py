@@ -49,6 +49,9 @@ def read_tests(source: Any) -> tuple[list[ReportedTest], list[str]]:
             if (first := seen.setdefault((path, *cells[1:]), number)) != number:
                 raise InputError(f"it repeats row {first}. Give each test once.")
             _check_names(run := run_at(path), result, policy, outcome)
+            # Only an outcome that can be negative falls so far, and then a forecast allows for it.
+            if lift < -1 <= (run.policies[policy].outcomes[outcome].forecast.lift_low or 0):
+                raise InputError(f"lift is {lift:g}, a fall of over 100%. {_AS_FRACTIONS}")
         except InputError as error:
             raise InputError(f"{name}, row {number}: {error}") from error
         actual = Lift(lift=lift, lift_low=low, lift_high=high)
@@ -93,8 +96,6 @@ def _check_cells(cells: tuple[Any, ...]) -> None:
             f"lift is {lift:g}, outside lift_low to lift_high ({low:g} to {high:g}). Give the "
             "ends of the test's 95% interval."
         )
-    if lift < -1:
-        raise InputError(f"lift is {lift:g}, a fall of over 100%. {_AS_FRACTIONS}")
 
 
 def _saved_run(path: Path) -> Run:
