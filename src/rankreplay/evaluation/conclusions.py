@@ -166,7 +166,7 @@ def _estimates(
     leeway = _leeway(comparison) if is_candidate else {}
     baseline, withheld = (key[0], -1), () if leak else audit.allowance.no_forecast
     if withheld is None and comparison.basis.lacks_clicks:  # Weights miss what was never shown.
-        withheld = tuple({*comparison.modelled} - {"clicks"}) or None
+        withheld = tuple(comparison.modelled - {"clicks"}) or None
     estimates, sources = {}, {}
     before, after = (_by_outcome(comparison, totals, side) for side in (baseline, key))
     parts = comparison.basis.inputs.scenario.ratio_parts()

@@ -63,7 +63,7 @@ def _idle_constants(scenario: Scenario, name: str) -> Iterator[str]:
     texts = [policy.score, policy.probability, policy.conversion_score]
     texts += [value for table in tables if table for _, value in table]
     read = {word for text in texts if isinstance(text, str) for word in _WORD.findall(text)}
-    for constant in policy.constants.keys() - read:
+    for constant in sorted(policy.constants.keys() - read):
         hint = did_you_mean(constant, scenario.constants)
         yield f"policies.{name}.constants.{constant} has no effect: nothing reads it. {hint}"
 

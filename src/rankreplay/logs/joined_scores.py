@@ -124,7 +124,4 @@ def _score_column(name: str, file: File, policy: str, others: list[str]) -> str:
 
 
 def _is_whole(file: File, column: str) -> bool:
-    cells = file.head([column]).to_series()
-    return (
-        as_numbers(cells.explode() if file.is_list(column) else cells, file.decimal) % 1 == 0
-    ).all()
+    return (as_numbers(file.first_values(column), file.decimal) % 1 == 0).all()

@@ -48,10 +48,9 @@ def movement_identifies(counts: Counts, click_weight: float) -> bool:
     views = counts.by_position("views")
     ctr = counts.by_position(CLICK.name) / np.maximum(views, 1e-300)
     # A position with no clicks at all tells as much as under the steepest plausible curve.
-    near = power_curve(PLAUSIBLE_STEEPNESS[-1], ctr.size - 1)
-    ctr = np.maximum(
-        ctr, ctr.max() * np.minimum(near / near[ctr.argmax()], near[ctr.argmax()] / near)
-    )
+    steepest = power_curve(PLAUSIBLE_STEEPNESS[-1], ctr.size - 1)
+    from_best = steepest / steepest[ctr.argmax()]
+    ctr = np.maximum(ctr, ctr.max() * np.minimum(from_best, 1 / from_best))
     expected = cells["views"] * ctr[cells["position"]]
     depth = np.log(cells["position"].astype(float))
     total, moment = counts.by_key(expected), counts.by_key(expected * depth)

@@ -39,6 +39,7 @@ class Probabilities:
     placed: np.ndarray | None = None
     unexplored: np.ndarray | None = None
     marginals: Marginals | None = None
+    whole_pages: bool = True  # Whether its pages are as long as the log's.
 
 
 class ActionPolicy(Protocol):
@@ -178,4 +179,5 @@ def _from_marginals(
         predicted = model.predict(actions.cases(row, batch.item[row], position))
         return actions.total(row, probability * predicted)
 
-    return Probabilities(found, expected, actions.total(row, probability), marginals=marginals)
+    placed = actions.total(row, probability)
+    return Probabilities(found, expected, placed, marginals=marginals, whole_pages=whole_pages)

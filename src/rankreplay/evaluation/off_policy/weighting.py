@@ -12,12 +12,7 @@ from rankreplay.estimators.catalogue import EstimatorChoice
 from rankreplay.estimators.totals import merged
 from rankreplay.evaluation.off_policy.actions import LoggedActions, SideInformation
 from rankreplay.evaluation.off_policy.loggers import LoggingPolicy, propensities
-from rankreplay.evaluation.off_policy.policies import (
-    ActionPolicy,
-    Probabilities,
-    RandomisedPolicy,
-    ReplayedPolicy,
-)
+from rankreplay.evaluation.off_policy.policies import ActionPolicy, Probabilities, RandomisedPolicy
 from rankreplay.evaluation.off_policy.pseudo_inverse import exact_weights
 from rankreplay.evaluation.off_policy.segments import Labels, segment_of_requests
 from rankreplay.learners import FittedRewards
@@ -114,7 +109,7 @@ class Weighting:
 
         for name, policy in self.policies.items():
             found = policy.on(actions)
-            weights = self._weights(actions, policy, found, logged)
+            weights = self._weights(actions, found, logged)
             for outcome, evidence in unweighted.items():
                 own = replace(evidence, placed=found.placed, unexplored=found.unexplored)
                 direct = self.rewards[outcome].direct(name, found)
@@ -124,15 +119,10 @@ class Weighting:
         return WeightedTotals(parts)
 
     def _weights(
-        self,
-        actions: LoggedActions,
-        policy: ActionPolicy,
-        found: Probabilities,
-        logged: views.ByView,
+        self, actions: LoggedActions, found: Probabilities, logged: views.ByView
     ) -> views.ByView:
         # No mix of logged pages makes a page of another length.
-        is_uneven = isinstance(policy, RandomisedPolicy | ReplayedPolicy) and not policy.whole_pages
-        starts = None if is_uneven else actions.starts
+        starts = actions.starts if found.whole_pages else None
         weights = views.importance_weights(found.of_logged, logged, self.side.views, starts)
         logger = self.logger.policy
         if (

@@ -148,8 +148,12 @@ class File:
         dtype = self.inner_type(column)
         if not self.textual or dtype != pl.String:
             return dtype
+        return type_of(self.first_values(column), self.decimal)
+
+    def first_values(self, column: str) -> pl.Series:
+        """Its cells on the first rows, or its lists' entries there."""
         cells = self.head([column]).to_series()
-        return type_of(cells.explode() if self.is_list(column) else cells, self.decimal)
+        return cells.explode() if self.is_list(column) else cells
 
     def inner_type(self, column: str) -> pl.DataType:
         """The type in which a column's values, or its lists' values, are written."""

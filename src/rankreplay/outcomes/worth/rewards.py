@@ -62,11 +62,10 @@ def make(name: str, source: Source) -> Outcome:
     event = Event(number, partial(_amount, recompute, price, positions, needs_click))
     earns = pages.click > 0 if needs_click else np.asarray(event.amount(pages)) > 0
     rows = pages.row[earns][:_ROWS_AVERAGED]
-    some = pages.take(np.isin(np.arange(pages.batch.requests), pages.request_of_row[rows]))
-    amount = np.asarray(event.amount(some))
-    earns = some.click > 0 if needs_click else amount > 0
+    averaged = np.isin(np.arange(pages.batch.requests), pages.request_of_row[rows])
+    some, earns = pages.take(averaged), earns[averaged.repeat(pages.placements.sizes)]
+    usual = float(np.asarray(event.amount(some))[earns].mean()) if earns.any() else 0.0
     prices = _prices_to_trace(pages) if "price" in recompute.roles else np.ones(1)
-    usual = float(amount[earns].mean()) if earns.any() else 0.0
     return Outcome(name, event, _Scaled(recompute, some.batch, some.row[earns], usual, prices))
 
 

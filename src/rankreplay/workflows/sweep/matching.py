@@ -58,15 +58,15 @@ def at_equal_revenue(beside: Comparison, ranker: Ranker) -> dict[str, float] | N
     """The squash and thresholds that give the baseline's ad load and its forecast revenue."""
     assert ranker.auction is not None
 
-    def point(squash: float) -> dict[str, float]:
-        return {**_nearest_load(beside, at_point(ranker, {"squash": squash})), "squash": squash}
-
     def surplus(squash: float) -> float:
-        return beside.against(at_point(ranker, point(squash))).lifts().get("revenue", math.nan)
+        squashed = at_point(ranker, {"squash": squash})
+        matched = at_point(squashed, _nearest_load(beside, squashed))
+        return beside.against(matched).lifts().get("revenue", math.nan)
 
-    squash = squash_for(surplus, ranker.auction.squash or 1.0)
-    found = None if squash is None else at_equal_load(beside, at_point(ranker, {"squash": squash}))
-    return None if squash is None or found is None else found | {"squash": squash}
+    if (squash := squash_for(surplus, ranker.auction.squash or 1.0)) is None:
+        return None
+    thresholds = at_equal_load(beside, at_point(ranker, {"squash": squash}))
+    return thresholds and thresholds | {"squash": squash}
 
 
 def threshold_for(rank_score: np.ndarray, weight: np.ndarray, load: float) -> float:

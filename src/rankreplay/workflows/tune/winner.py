@@ -88,12 +88,8 @@ def _relative(
         match (*trail, key):
             case ("policies", _, own):
                 return own in POLICY_FILES
-            case ("log" | "history", "path") | (
-                "log" | "history",
-                "clicks" | "conversions",
-                "path",
-            ):
-                return True
+            case ("log" | "history", *events, "path"):
+                return events in ([], ["clicks"], ["conversions"])
         return (*trail, key) == ("off_policy", "items")
 
     table = {key: value for key, value in table.items() if value != {} or key in _MEANT_IF_EMPTY}
