@@ -84,3 +84,8 @@ def test_a_backtest_knows_a_reward_that_needs_no_click():
     log = LOG.with_columns(arm=pl.col("request") % 2)
     for case in rankreplay.backtest(scenario("item / position"), log).cases:
         assert case.estimates["forecast"].value == pytest.approx(case.actual.value)
+
+
+def test_a_reward_that_only_partly_follows_a_click_is_refused():
+    with pytest.raises(rankreplay.InputError, match="partly by a click"):
+        forecast(scenario("(dwell + 5) / position"), LOG.with_columns(dwell=CLICK * LENGTH))

@@ -43,7 +43,10 @@ def make(name: str, source: Source) -> Outcome:
     pages = _example(source, number)
     is_outcome = any(_is_outcome(pages, use.name) for use in recompute.logged)
     needs_click = not np.nan_to_num(np.asarray(pages.number(number)))[pages.click == 0].any()
-    if not needs_click and _reads_the_click(recompute, pages):
+    if not needs_click and (
+        _reads_the_click(recompute, pages)
+        or any(_only_clicks_have(pages, use.name) for use in recompute.logged)
+    ):
         raise InputError(
             f"rewards.{name} reads the price or the position, and is earned partly by a click "
             "and partly without one. Give each part a reward of its own."
@@ -90,6 +93,12 @@ def _is_outcome(pages: LoggedPages, column: str) -> bool:
     if not len(clicked):
         return False
     return _varied_share(unclicked) <= _LOST_CLICKS * _varied_share(clicked)
+
+
+def _only_clicks_have(pages: LoggedPages, column: str) -> bool:
+    shown = pages.batch.labels[column].gather(pages.row)
+    is_plain_without = _varied_share(shown.filter(pages.click == 0)) == 0
+    return bool(pages.click.any()) and is_plain_without and shown.n_unique() > 1
 
 
 def _varied_share(values: pl.Series) -> float:
